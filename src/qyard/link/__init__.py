@@ -1,0 +1,1 @@
+"""Sessions between the server and its MoMs."""

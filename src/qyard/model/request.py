@@ -1,0 +1,29 @@
+"""A request as every interface sends it, and who sent it. docs/protocol.md lists the verbs."""
+
+from msgspec import Struct
+
+USER, OPERATOR, MANAGER = range(3)
+
+# An attribute's name (`Priority`, `Resource_List.ncpus`), an operation and a text.
+Change = tuple[str, str, str]
+SET, UNSET, ADD, TAKE = "=", "unset", "+=", "-="
+
+
+class Caller(Struct, frozen=True, gc=False):
+    user: str
+    host: str
+    rank: int = USER
+    # Root on the server's host, or the user whose personal cluster this is.
+    root: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.user}@{self.host}"
+
+
+class Request(Struct, gc=False):
+    caller: Caller
+    verb: str
+    targets: list[str] = []
+    options: dict[str, str] = {}
+    changes: list[Change] = []
+    data: bytes = b""

@@ -1,0 +1,1 @@
+"""The node agent: stages files, limits and watches jobs, and reports to the server."""

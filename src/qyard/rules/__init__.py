@@ -1,0 +1,1 @@
+"""What each request and event does to jobs, queues, nodes and reservations. No I/O and no clock."""

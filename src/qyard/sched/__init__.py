@@ -1,0 +1,1 @@
+"""Which job goes where, and why not. No I/O and no clock."""

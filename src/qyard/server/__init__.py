@@ -1,0 +1,1 @@
+"""The server process: sockets, timers and files around the rules and the scheduler."""
