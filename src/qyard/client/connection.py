@@ -1,0 +1,232 @@
+"""The one way to the server: docs/protocol.md over its unix socket. Imports nothing dear."""
+
+import _socket
+import os
+
+from qyard import frame
+from qyard.home import SERVER_SOCKET, Home, SocketAddress
+from qyard.model import errors
+from qyard.model.errors import PbsError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+
+Change = tuple[str, str, str]
+
+_READ_BYTES = 8192
+
+
+class Unreachable(PbsError):
+    """There is no such server, or it is down. The request was not sent."""
+
+    def __init__(self, server: str, cause: str, code: int = errors.SYSTEM) -> None:
+        super().__init__(code, cause, message=f"cannot connect to server {server} (errno={code})")
+
+
+class ConnectionLost(Unreachable):
+    """The server went away before it answered, so it may or may not have done what was asked."""
+
+
+class Refusal(PbsError):
+    """One target of a request was refused."""
+
+    def __init__(self, target: str, code: str, message: str, hint: str = "", attribute: str = "") -> None:
+        super().__init__(int(code), hint, message=message, attribute=attribute)
+        self.target = target
+        self.args = (f"{target}: {self.args[0]}",) if target else self.args
+
+    @classmethod
+    def of(cls, target: str, error: PbsError) -> "Refusal":
+        return cls(target, str(error.code), error.message, error.hint, error.attribute)
+
+
+class Reply:
+    __slots__ = ("data", "refusals", "values")
+
+    def __init__(self, values: list[str], data: bytes, refusals: list[Refusal]) -> None:
+        self.values = values
+        self.data = data
+        self.refusals = refusals
+
+
+def find_home() -> Home:
+    try:
+        return Home.find()
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}. Start a cluster with `qyard up`, or set PBS_CONF_FILE."
+        raise Unreachable(_default_server() or os.uname().nodename, cause) from None
+
+
+def _default_server() -> str:
+    return os.environ.get("PBS_DEFAULT") or os.environ.get("PBS_SERVER", "")
+
+
+def names_server(home: Home, name: str) -> bool:
+    """Whether NAME[.DOMAIN][:PORT] is this cluster's server."""
+    host, own = name.partition(":")[0].lower(), home.server_name.lower()
+    return host in (own, own.partition(".")[0], "default", "localhost") or host.startswith(own + ".")
+
+
+class Connection:
+    """Opens at the first request, or at `open`. The server takes the caller to be the effective user of that moment."""
+
+    def __init__(self, server: str = "", home: Home | None = None) -> None:
+        self.home = home or find_home()
+        self.server_name = self.home.server_name
+        self._socket: _socket.socket | None = None
+        self._unread = b""
+        self.check_server(server or ("" if home else _default_server()))
+
+    def check_server(self, name: str) -> None:
+        if name and not names_server(self.home, name):
+            raise Unreachable(name, "Unknown Host.", errors.BADHOST)
+
+    def local(self, name: str) -> str:
+        """NAME[@SERVER] without its server, which must be this one."""
+        name, _, server = name.partition("@")
+        self.check_server(server)
+        return name
+
+    @property
+    def is_open(self) -> bool:
+        return self._socket is not None
+
+    def open(self) -> _socket.socket:
+        self.close()
+        opened = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+        opened.setblocking(True)
+        try:
+            with SocketAddress(self.home.path(SERVER_SOCKET)) as address:
+                opened.connect(address)
+        except OSError as error:
+            opened.close()
+            cause = "Connection refused" if isinstance(error, FileNotFoundError) else str(error.strerror)
+            raise Unreachable(self.server_name, cause) from None
+        self._socket = opened
+        return opened
+
+    def close(self) -> None:
+        if self._socket is not None:
+            self._socket.close()
+        self._socket, self._unread = None, b""
+
+    def request(
+        self,
+        verb: str,
+        targets: list[str] | None = None,
+        options: dict[str, str] | None = None,
+        changes: list[Change] | None = None,
+        data: bytes = b"",
+        *,
+        on_note: "Callable[[list[str]], object] | None" = None,
+        timeout: float | None = None,
+    ) -> Reply:
+        """Raises PbsError if the whole request is refused, and TimeoutError if the server is silent for too long."""
+        opened = self._send(verb, targets or [], options or {}, changes or [], data)
+        refusals = []
+        try:
+            if timeout is not None:
+                opened.settimeout(timeout)
+            while True:
+                fields, answer = self._receive(opened)
+                kind = fields.pop(0)
+                if kind == "fail":
+                    refusals.append(Refusal(*fields))
+                elif kind != "note":
+                    break
+                elif on_note:
+                    on_note(fields)
+            if timeout is not None:
+                opened.settimeout(None)
+        except BaseException:
+            self.close()  # The rest of this reply must not be taken for the next.
+            raise
+        if kind != "ok":
+            raise _error(fields)
+        return Reply(fields, answer, refusals)
+
+    def request_each(
+        self, verb: str, targets: list[str], options: dict[str, str], changes: list[Change], data: bytes = b""
+    ) -> list[Refusal]:
+        """Like `request`, but a refusal of the whole counts as one of each target."""
+        try:
+            return self.request(verb, targets, options, changes, data).refusals
+        except Unreachable:
+            raise
+        except PbsError as error:
+            return [Refusal.of(target, error) for target in targets or [""]]
+
+    def status(
+        self,
+        kind: str,
+        targets: list[str],
+        options: dict[str, str],
+        on_refusal: "Callable[[Refusal], object]",
+        conditions: list[Change] | None = None,
+    ) -> "Iterator[list[str]]":
+        """The pages of a status reply, as they arrive."""
+        opened = self._send("status", targets, {"kind": kind, **options}, conditions or [], b"")
+        try:
+            while True:
+                fields, _ = self._receive(opened)
+                frame_kind = fields.pop(0)
+                if frame_kind == "fail":
+                    on_refusal(Refusal(*fields))
+                elif frame_kind != "rows":
+                    break
+                elif fields:
+                    yield fields
+        except BaseException:
+            self.close()
+            raise
+        if frame_kind != "ok":
+            raise _error(fields)
+
+    def _send(
+        self, verb: str, targets: list[str], options: dict[str, str], changes: list[Change], data: bytes
+    ) -> _socket.socket:
+        try:
+            message = frame.encode(frame.join_request(verb, targets, options, changes), data)
+        except ValueError as error:
+            raise PbsError(errors.BADATVAL, str(error)) from None
+        if len(message) > frame.LIMIT:
+            raise PbsError(errors.PROTOCOL, f"a request may hold at most {frame.LIMIT >> 20} MiB")
+        opened = self._socket or self.open()
+        try:
+            opened.sendall(message, _socket.MSG_NOSIGNAL)
+        except BaseException as error:
+            self.close()
+            if isinstance(error, OSError):
+                raise Unreachable(self.server_name, str(error.strerror)) from None
+            raise
+        return opened
+
+    def _receive(self, opened: _socket.socket) -> tuple[list[str], bytes]:
+        received = self._unread
+        while len(received) < frame.HEADER:
+            received += self._read(opened, _READ_BYTES, 0)
+        size = frame.length(received)
+        while len(received) < size:
+            received += self._read(opened, size - len(received), _socket.MSG_WAITALL)
+        self._unread = received[size:]
+        return frame.decode(received[:size])
+
+    def _read(self, opened: _socket.socket, count: int, flags: int) -> bytes:
+        try:
+            received = opened.recv(count, flags)
+        except ConnectionError:
+            received = b""
+        if not received:
+            raise ConnectionLost(self.server_name, "The server closed the connection before it answered")
+        return received
+
+
+def _error(fields: list[str]) -> PbsError:
+    code, message, hint, attribute = fields
+    return PbsError(int(code), hint, message=message, attribute=attribute)
+
+
+def raise_refusal(refusal: Refusal) -> None:
+    """For `on_refusal`, where one refused target spoils the whole answer."""
+    raise refusal

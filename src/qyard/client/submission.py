@@ -1,0 +1,227 @@
+"""Makes a job from qsub's options, a script's directives and the site's defaults, and gets it to the server once."""
+
+import os
+import time
+
+from qyard.client import syntax
+from qyard.client.connection import Connection, ConnectionLost, Reply, Unreachable
+from qyard.client.job_options import QSUB, RESOURCE, attributes_of, blame, working_folder
+from qyard.client.options import Arguments, UsageError, illegal
+from qyard.client.script import clean_script, directives
+from qyard.model import bounds, errors
+from qyard.model.errors import PbsError
+from qyard.model.variables import join_command, join_variables
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+RETRY_SECONDS = 60
+_PAUSE_SECONDS = 0.1
+_ORIGIN_VARIABLES = ("HOME", "LANG", "LOGNAME", "PATH", "MAIL", "SHELL", "TZ")
+# Inside a job these describe that job, and -V must not hand them on to another.
+_JOB_VARIABLES = ("PBS_O_", "PBS_ARRAY", "PBS_JOB", "PBS_NODE", "PBS_QUEUE", "PBS_TASKNUM", "PBS_ENVIRONMENT")
+
+
+class Layer:
+    """What one source asks for: the command line, the directives or the site's defaults."""
+
+    def __init__(self) -> None:
+        self.attributes: dict[str, str] = {}
+        self.flags: dict[str, str] = {}
+        self.directives: dict[str, str] = {}
+        self.settings: dict[str, str] = {}
+        self.variables: dict[str, str | None] = {}
+
+    def take(self, arguments: Arguments, directive: str = "") -> None:
+        """A repeated option keeps its last value. Among directives a repeated resource keeps its first."""
+        self.settings |= arguments.last
+        for option, value in arguments.given:
+            if option.flag == "-v":
+                self._take_variables(value)
+            for name, text in attributes_of(option, value):
+                if name == "max_run_subjobs" and self.flags.get(name, option.flag) != option.flag:
+                    raise UsageError("multiple max_run_subjobs values found")
+                if not (directive and name.startswith(RESOURCE) and name in self.attributes):
+                    self.attributes[name], self.flags[name], self.directives[name] = text, option.flag, directive
+
+    def _take_variables(self, text: str) -> None:
+        try:
+            self.variables |= syntax.parse_variables(text)
+        except ValueError as error:
+            raise _no_environment(f"in -v, {error}") from None
+
+    def take_line(self, line: str, *, is_directive: bool) -> None:
+        try:
+            arguments = QSUB.parse(syntax.split_words(line))
+        except ValueError as error:
+            raise UsageError(hint=str(error)) from None
+        if arguments.operands:
+            stray = arguments.operands[0]
+            raise UsageError(hint=f"{stray!a} is not an option. Options start with a plain -, and spaces need quotes")
+        self.take(arguments, line if is_directive else "")
+
+    def overrule(self, weaker: "Layer") -> "Layer":
+        both = Layer()
+        both.attributes = weaker.attributes | self.attributes
+        both.flags = weaker.flags | self.flags
+        both.directives = weaker.directives | self.directives
+        both.settings = weaker.settings | self.settings
+        both.variables = self.variables if "-v" in self.settings or self.variables else weaker.variables
+        return both
+
+
+class Submission:
+    """Raises UsageError for what is wrong with the options, and PbsError for what else the server refuses."""
+
+    def __init__(self, asked: Layer, script: bytes, script_path: str, command: list[str]) -> None:
+        self._asked = asked
+        self._script = clean_script(script)
+        self._implied = {"Job_Name": _name_from(script_path)} | (join_command(command) if command else {})
+        self._key = os.urandom(16).hex()
+        self.job_id = ""
+        self._apply("")
+
+    def _apply(self, defaults: str) -> None:
+        site, in_script = Layer(), Layer()
+        try:
+            site.take_line(defaults, is_directive=False)
+        except UsageError as error:
+            raise UsageError("the server's default_qsub_arguments are not valid", str(error), status=2) from None
+        prefix = (site.settings | self._asked.settings).get("-C", os.environ.get("PBS_DPREFIX", "#PBS"))
+        for directive in directives(self._script, prefix):
+            try:
+                in_script.take_line(directive, is_directive=True)
+            except UsageError as error:
+                raise _in_directive(error, directive) from None
+        self._defaults = defaults
+        self._job = self._asked.overrule(in_script).overrule(site)
+        self.blocks = _is_true(self._job.attributes.pop("block", "false"))
+        self.is_quiet = "-z" in self._job.settings
+        _check_array(self._job.attributes)
+
+    def send(self, connection: Connection, on_accepted: "Callable[[str], object] | None" = None) -> list[str]:
+        """Submit, and for a job that blocks wait too and return the values of `wait`."""
+
+        def accepted(values: list[str]) -> None:
+            self.job_id = values[0]
+            if on_accepted:
+                on_accepted(self.job_id)
+
+        try:
+            reply = self._send_until_answered(connection, accepted)
+        except Unreachable:
+            if not self.job_id:
+                raise
+            return wait_for(connection, self.job_id)
+        if not self.job_id:
+            accepted(reply.values)
+        return reply.values
+
+    def _send_until_answered(self, connection: Connection, on_note: "Callable[[list[str]], None]") -> Reply:
+        """If the server dies meanwhile, the key lets its successor tell whether it has the job already."""
+        deadline = None
+        while True:
+            try:
+                return self._send_once(connection, on_note)
+            except Unreachable as error:
+                if self.job_id or (deadline is None and not isinstance(error, ConnectionLost)):
+                    raise
+                deadline = deadline or time.monotonic() + RETRY_SECONDS
+                if time.monotonic() > deadline:
+                    cause = "The server went away before it answered, so the job may have been submitted"
+                    raise ConnectionLost(connection.server_name, cause) from None
+                time.sleep(_PAUSE_SECONDS)
+            except PbsError as error:
+                if error.code != errors.FORCE_QSUB_UPDATE or error.hint == self._defaults:
+                    raise self._reworded(error) from None
+                self._apply(error.hint)
+
+    def _send_once(self, connection: Connection, on_note: "Callable[[list[str]], None]") -> Reply:
+        options = {"key": self._key, "defaults": self._defaults}
+        if queue := connection.local(self._job.settings.get("-q", "")):
+            options["queue"] = queue
+        if self.blocks:
+            options["block"] = "1"
+        attributes = self._implied | self._job.attributes | {"Variable_List": join_variables(_environment(self._job))}
+        changes = [(name, "=", value) for name, value in attributes.items() if value or name.startswith(RESOURCE)]
+        return connection.request("submit", [], options, changes, self._script, on_note=on_note)
+
+    def _reworded(self, error: PbsError) -> Exception:
+        if (complaint := blame(error, self._job.flags, self._job.attributes)) is None:
+            return error
+        directive = self._job.directives.get(error.attribute)
+        return _in_directive(complaint, directive) if directive else complaint
+
+
+def wait_for(connection: Connection, job_id: str, timeout: float | None = None) -> list[str]:
+    """A job's exit status and why it was deleted, however often the server restarts. Raises TimeoutError."""
+    deadline = None if timeout is None else time.monotonic() + timeout
+    while True:
+        left = None if deadline is None else max(deadline - time.monotonic(), _PAUSE_SECONDS)
+        try:
+            reply = connection.request("wait", [job_id], timeout=left)
+        except Unreachable:
+            if left == _PAUSE_SECONDS:
+                raise TimeoutError from None
+            time.sleep(_PAUSE_SECONDS)
+            continue
+        if reply.refusals:
+            raise reply.refusals[0]
+        return reply.values
+
+
+class DirectiveError(UsageError):
+    directive = ""
+
+
+def _in_directive(cause: UsageError, directive: str) -> DirectiveError:
+    error = DirectiveError(cause.message, cause.hint, status=1)
+    error.directive = directive
+    error.args = (f"in the directive {directive!r}: {cause}",)
+    return error
+
+
+def _name_from(script_path: str) -> str:
+    name = os.path.basename(script_path)[: bounds.JOB_NAME_LENGTH] or "STDIN"
+    return "".join([letter if letter in "-_+." or (letter.isalnum() and letter.isascii()) else "_" for letter in name])
+
+
+def _is_true(text: str) -> bool:
+    if text.lower() not in ("true", "t", "yes", "y", "1", "false", "f", "no", "n", "0"):
+        raise illegal("-W", "block is true or false")
+    return text[0] in "tTyY1"
+
+
+def _check_array(attributes: dict[str, str]) -> None:
+    if "array_indices_submitted" not in attributes:
+        if "j" in attributes.get("Mail_Points", ""):
+            raise UsageError("mail option 'j' can not be used without array job", status=1)
+    elif attributes.get("Rerunable") == "False":
+        raise UsageError(" cannot submit non-rerunable Array Job", status=2)
+
+
+def _environment(job: Layer) -> dict[str, str]:
+    variables = {"PBS_O_" + name: os.environ[name] for name in _ORIGIN_VARIABLES if name in os.environ}
+    here = working_folder()
+    variables["PBS_O_WORKDIR"] = here
+    variables["PBS_O_SYSTEM"] = os.uname().sysname
+    for flag, names in (("-d", ("PBS_O_WORKDIR", "PBS_O_INITDIR")), ("-w", ("PBS_O_WORKDIR",))):
+        if flag in job.settings:
+            folder = os.path.normpath(os.path.join(here, job.settings[flag]))
+            if not os.path.isdir(folder):
+                raise illegal(flag, f"{folder} is not a folder")
+            variables |= dict.fromkeys(names, folder)
+    if "-V" in job.settings:
+        variables |= {name: value for name, value in os.environ.items() if not name.startswith(_JOB_VARIABLES)}
+    for name, value in job.variables.items():
+        if value is None and name not in os.environ:
+            raise _no_environment(
+                f"-v names {name!r}, which is not set. A value with a comma needs quotes: \"A='1,2'\""
+            )
+        variables[name] = os.environ[name] if value is None else value
+    return variables
+
+
+def _no_environment(cause: str) -> UsageError:
+    return UsageError("cannot send environment with the job", cause, status=1)

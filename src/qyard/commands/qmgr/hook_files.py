@@ -1,0 +1,31 @@
+"""The contents of hooks, as `import`, `export` and `print` carry them."""
+
+import binascii
+
+from qyard.commands.qmgr.language import Unreadable
+
+CONTENTS = ("application/x-python", "application/x-config")
+_LINE_BYTES = 57
+
+
+def parse_transfer(command: str, words: list[str]) -> tuple[str, bool, str]:
+    """The content type, whether it is in base64, and the file. `-` is the standard stream."""
+    if command == "export" and len(words) == 2:
+        words = [*words, "-"]
+    if len(words) != 3 or words[0] not in CONTENTS or words[1] not in ("default", "base64"):
+        form = f"{command} hook NAME {'|'.join(CONTENTS)} default|base64 FILE|-"
+        raise Unreadable(1, "qmgr: Syntax error", hint=f"write: {form}")
+    return words[0], words[1] == "base64", words[2]
+
+
+def to_base64(data: bytes) -> bytes:
+    return b"".join([binascii.b2a_base64(data[at : at + _LINE_BYTES]) for at in range(0, len(data), _LINE_BYTES)])
+
+
+def from_base64(text: bytes) -> bytes:
+    """OpenPBS pads every line, so padding may come anywhere."""
+    pieces = b"".join(text.split()).replace(b"=", b" ").split()
+    try:
+        return b"".join([binascii.a2b_base64(piece + b"=" * (-len(piece) % 4), strict_mode=True) for piece in pieces])
+    except binascii.Error as error:
+        raise Unreadable(1, "qmgr: the hook's content is not valid base64", hint=str(error)) from None

@@ -1,0 +1,1 @@
+"""What the PBS commands have in common: running, reporting and listing."""
