@@ -11,7 +11,7 @@ from qyard.model.values import Amount
 class Queue:
     name: str
     settings: Settings
-    # The id of the reservation that it belongs to.
+    # The id of the reservation that it belongs to. It outlives the reservation, stopped, until its jobs have gone.
     reservation: str = ""
 
     # What follows from its live jobs. Subjobs count only in `assigned`.

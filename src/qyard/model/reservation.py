@@ -30,6 +30,8 @@ class Reservation(Struct, omit_defaults=True, kw_only=True):
     host: str
     group: str
     ask: Ask
+    # What later occurrences ask for, if the current one's select has been altered.
+    later_ask: Ask | None = None
     # Canonical texts of the attributes that have no field here.
     attrs: dict[str, str]
     # The current or next occurrence first. Those that are over are dropped.
@@ -45,6 +47,8 @@ class Reservation(Struct, omit_defaults=True, kw_only=True):
     # The job that it was made for. With `asap`, the scheduler chooses the start and keeps only the length.
     job: str = ""
     asap: bool = False
+    # Since when it has been running without jobs.
+    idle_since: int = 0
     ctime: int
     mtime: int
 

@@ -6,7 +6,6 @@ from qyard.model import errors, values
 from qyard.model.errors import PbsError
 from qyard.model.values import Amount
 
-SITE_TYPES = ("long", "float", "size", "string", "string_array", "boolean")
 NUMERIC_TYPES = frozenset({"long", "float", "size", "duration"})
 
 
@@ -20,6 +19,8 @@ class Resource(Struct, frozen=True):
     name: str
     type: str = "string"
     flags: str = ""
+    # Defined because a MoM found it, so that a site may still create it.
+    found: bool = False
 
     @property
     def in_chunk(self) -> bool:

@@ -1,10 +1,10 @@
 """Everything that the server knows. Only the rules change it; the scheduler reads it."""
 
 import heapq
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections import Counter, OrderedDict
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol, TypeVar
 
 from qyard.model.ask import Asks
 from qyard.model.effects import Effect, Log
@@ -17,6 +17,9 @@ from qyard.model.settings import Settings
 from qyard.model.values import Amount
 from qyard.model.vnode import Mom, Vnode
 
+T = TypeVar("T")
+_MEMO_SIZE = 4096
+
 
 class Archive(Protocol):
     """What is kept in the store and not in memory. It shows changes that are not yet committed too."""
@@ -24,8 +27,8 @@ class Archive(Protocol):
     def job(self, number: int, index: int | None = None) -> Job | None:
         """A job or subjob that is over."""
 
-    def jobs(self, owners: list[str] | None = None, subjobs: bool = False) -> Iterator[Job]:
-        """The jobs that are over, in the order of their numbers."""
+    def jobs(self, owners: list[str] | None = None) -> Iterator[Job]:
+        """The jobs and arrays that are over, in the order of their numbers."""
 
     def forget(self, number: int) -> None:
         """Drop a finished job, with its subjobs."""
@@ -104,11 +107,16 @@ class State:
         self.subjobs: dict[str, dict[str, None]] = {}
         self.runone_groups: dict[int, dict[str, None]] = {}
         self.runone_winners: dict[int, str] = {}
-        self.keys: dict[tuple[str, str], str] = {}
+        self.next_runone = 0
+        # Recent submissions, oldest first: {(owner, key): (job id, when)}.
+        self.keys: OrderedDict[tuple[str, str], tuple[str, int]] = OrderedDict()
+        # Results that hold until the policy next changes, by whatever their maker needs to tell them apart.
+        self.memo: dict[Hashable, Any] = {}
         # For the max_queued limits: {(queue or "", entity, whether only queued jobs count): {resource or "": sum}}.
         self.backlog: dict[tuple[str, Entity, bool], dict[str, Amount]] | None = None
         # A heap of (when, kind, name). An entry only prompts a look, so one that is outdated does no harm.
         self.timers: list[tuple[float, str, str]] = []
+        self.timers_set: set[tuple[float, str, str]] = set()
 
         self.news = News()
         self.unsaved = Unsaved()
@@ -121,11 +129,23 @@ class State:
     def save(self, kind: str, name: str, record: object | None) -> None:
         self.unsaved.records[kind, name] = record
 
+    def policy_changed(self) -> None:
+        self.news.policy = True
+        self.memo.clear()
+
+    def remember(self, key: Hashable, result: T) -> T:
+        if len(self.memo) >= _MEMO_SIZE:
+            self.memo.clear()
+        self.memo[key] = result
+        return result
+
     def log(self, event: int, kind: str, name: str, text: str) -> None:
         self.effects.append(Log(event, kind, name, text))
 
     def wake_at(self, when: float, kind: str, name: str = "") -> None:
-        heapq.heappush(self.timers, (when, kind, name))
+        if (timer := (when, kind, name)) not in self.timers_set:
+            self.timers_set.add(timer)
+            heapq.heappush(self.timers, timer)
 
     def jobs_of(self, ids: Iterable[str]) -> list[Job]:
         return [self.jobs[job_id] for job_id in ids]

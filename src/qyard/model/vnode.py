@@ -45,8 +45,8 @@ class Vnode:
 
     # What follows from the jobs on it.
     assigned: dict[str, Amount] = field(default_factory=dict)
-    # The jobs that have a share here, suspended ones too, and the jobs that hold it exclusively.
-    jobs: dict[str, None] = field(default_factory=dict)
+    # The CPUs of each job that has a share here, suspended ones too, and the jobs that hold it exclusively.
+    jobs: dict[str, int] = field(default_factory=dict)
     exclusive: dict[str, None] = field(default_factory=dict)
 
     def derive(self, catalog: Catalog) -> None:

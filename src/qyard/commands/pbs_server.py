@@ -1,0 +1,30 @@
+from qyard.client.connection import find_home
+from qyard.client.options import Arguments, Command, Option, UsageError
+from qyard.commands.shared.console import run
+from qyard.daemon import process
+
+COMMAND = Command(
+    "pbs_server",
+    "Start the server, with its scheduler, and return once it answers.",
+    ["[-N] [-t warm]"],
+    [
+        Option("-N", "", "stay in the foreground, as an init system wants"),
+        Option("-t", "TYPE", "warm, the only type: everything is as it was", choices=("warm",)),
+    ],
+)
+
+
+def main(arguments: list[str]) -> int:
+    return run(COMMAND, arguments, _start, error_status=1)
+
+
+def _start(arguments: Arguments) -> int:
+    if arguments.operands:
+        raise UsageError(f"unexpected argument {arguments.operands[0]!r}")
+    if "-N" in arguments:
+        process.become("qyard.server", find_home())
+    try:
+        process.await_ready(process.spawn("qyard.server", find_home()))
+    except process.StartError as error:
+        raise UsageError(str(error), status=1) from None
+    return 0

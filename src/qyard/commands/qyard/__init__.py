@@ -1,0 +1,32 @@
+"""`qyard SUBCOMMAND`. Each module here with a `COMMAND` table and a `perform(arguments) -> int` is a subcommand."""
+
+import os
+from importlib import import_module
+from types import ModuleType
+
+from qyard import __version__
+from qyard.commands.shared.console import complain, run, write
+
+
+def subcommands() -> list[str]:
+    names = (entry.removesuffix(".py") for entry in os.listdir(os.path.dirname(__file__)))
+    return sorted(name for name in names if not name.startswith("_"))
+
+
+def load(name: str) -> ModuleType:
+    return import_module(f"{__name__}.{name}")
+
+
+def main(arguments: list[str]) -> int:
+    name = arguments[0] if arguments else "--help"
+    if name == "--version":
+        write(f"qyard {__version__}\n")
+    elif name in ("--help", "-h", "help"):
+        rows = [f"  {one:12}{load(one).COMMAND.summary}\n" for one in subcommands()]
+        write(f"usage: qyard SUBCOMMAND [--help]\n\nRun and look after a PBS-compatible cluster.\n\n{''.join(rows)}")
+    elif name in subcommands():
+        return run(load(name).COMMAND, arguments[1:], load(name).perform, error_status=1)
+    else:
+        complain(f"qyard: unknown subcommand {name!r}", f"choose from {', '.join(subcommands())}")
+        return 2
+    return 0

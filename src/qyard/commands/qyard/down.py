@@ -1,0 +1,61 @@
+"""`qyard down`: stop this machine's server and MoM."""
+
+import os
+import time
+
+from qyard.client.connection import Connection, Unreachable, raise_refusal
+from qyard.client.fields import columns
+from qyard.client.options import Arguments, Command, Option
+from qyard.commands.shared import homes
+from qyard.commands.shared.console import write
+from qyard.daemon import process
+from qyard.home import Home
+
+COMMAND = Command(
+    "qyard down",
+    "Stop the cluster. Its jobs are kept, and those that are running go on.",
+    ["[--kill-jobs] [--home DIR]"],
+    [Option("--kill-jobs", "", "delete every job first, and wait until the running ones have gone"), homes.HOME],
+)
+_KILL_PATIENCE = 15
+
+
+def perform(arguments: Arguments) -> int:
+    conf_file = homes.conf_file(arguments)
+    if os.path.exists(conf_file):
+        stop(Home(conf_file), "--kill-jobs" in arguments)
+    else:
+        write(f"qyard is not running in {os.path.dirname(conf_file)}\n")
+    return 0
+
+
+def stop(home: Home, kill_jobs: bool) -> None:
+    running = homes.running_parts(home)
+    left = 0
+    try:
+        connection = Connection(home=home)
+        if kill_jobs:
+            _delete_all(connection, patient="mom" in running)
+        left = len(_jobs(connection, "RSEB"))
+    except Unreachable:
+        pass
+    for name in reversed(running):
+        process.stop(home.path(homes.PARTS[name]))
+    homes.withdraw(home)
+    write("qyard is down\n" if running else f"qyard is not running in {home.root}\n")
+    if left:
+        write(f"Jobs still running: {left}. `qyard up` picks them up again; `qyard down --kill-jobs` would end them.\n")
+
+
+def _jobs(connection: Connection, states: str) -> list[str]:
+    pages = connection.status("job", [], columns([]), raise_refusal, [("job_state", "eq", states)])
+    return [job for page in pages for job in page]
+
+
+def _delete_all(connection: Connection, patient: bool) -> None:
+    """Those that run are asked twice: with the queue's kill_delay, and if they outlast a moment, by force."""
+    connection.request("delete", _jobs(connection, "QHWRSEB"), {"nomail": "1"})
+    deadline = time.monotonic() + _KILL_PATIENCE * patient
+    while (jobs := _jobs(connection, "RSEB")) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    connection.request("delete", jobs, {"nomail": "1", "force": "1"})

@@ -1,0 +1,1 @@
+"""What administrators and MoMs change: settings, queues, resources and vnodes."""

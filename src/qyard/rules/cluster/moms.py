@@ -1,0 +1,113 @@
+"""What MoMs report, and what is done when one comes or goes."""
+
+from msgspec.structs import replace
+
+from qyard.model import messages
+from qyard.model.effects import SYSTEM, Send
+from qyard.model.job import EXITING, ON_NODES, SUSPENDED, Job
+from qyard.model.messages import Amend, Discard, Ended, Exiting, Hello, Inventory, Kill, Order, Pause, Started, Usage
+from qyard.model.resources import Resource
+from qyard.model.state import State
+from qyard.model.vnode import Mom
+from qyard.rules.cluster import resources, vnodes
+from qyard.rules.jobs import ending, starting
+from qyard.rules.jobs.transitions import set_state
+from qyard.rules.reservations.degrading import GRACE_SECONDS
+
+
+def hello(state: State, greeting: Hello) -> None:
+    """Begin a session: put right every difference between the MoM's runs and the server's."""
+    mom = vnodes.find_mom(state, greeting.host)
+    _set_connected(state, mom, True)
+    take_inventory(state, mom.name, greeting.inventory)
+    orders: list[Order] = [messages.Welcome(state.name)]
+    known = set(greeting.runs)
+    orders += [Discard(job_id, run) for job_id, run in greeting.runs if not _current(state, mom.name, job_id, run)]
+    lost = []
+    for job in state.jobs_of(mom.jobs):
+        assert job.run
+        if (job.id, job.run_number) in known:
+            orders += _standing_orders(state, job)
+        elif job.run.session is None and job.state != EXITING:
+            orders += [starting.launch_order(state, job), *_standing_orders(state, job)]
+        else:
+            lost.append(job)
+    state.effects += [Send(mom.name, order) for order in orders]
+    for job in lost:
+        ending.give_up(state, job, messages.LOST, f"its MoM on {mom.name} no longer knows of the run")
+
+
+def _standing_orders(state: State, job: Job) -> list[Order]:
+    assert job.run
+    run = job.id, job.run_number
+    if job.run.ending:
+        return [Kill(*run, starting.kill_delay(state, job), job.run.ending == ending.RERUN)]
+    if job.state == EXITING:
+        return []
+    return [Amend(*run, job.ask.resource_list), Pause(*run, job.state == SUSPENDED)]
+
+
+def disconnected(state: State, name: str) -> None:
+    mom = state.moms[name]
+    _set_connected(state, mom, False)
+    check_silence(state, name)
+
+
+def _set_connected(state: State, mom: Mom, connected: bool) -> None:
+    mom.connected, mom.silent_since = connected, state.now
+    for name in mom.vnodes:
+        state.vnodes[name].changed = int(state.now)
+    state.news.vnodes.update(mom.vnodes)
+    state.wake_at(state.now + (0 if connected else GRACE_SECONDS), "degraded")
+    state.log(SYSTEM, "Node", mom.name, "node up" if connected else "node down: communication closed")
+
+
+def check_silence(state: State, name: str) -> None:
+    """A job that is not rerunnable stays where it is, since it may still be running and its result may yet come."""
+    mom, patience = state.moms[name], state.server.number("node_fail_requeue")
+    if mom.connected or not patience:
+        return
+    if (deadline := mom.silent_since + max(patience, 1)) > state.now:
+        state.wake_at(deadline, "mom", name)
+        return
+    for job in state.jobs_of(mom.jobs):
+        assert job.run
+        if job.run.ending or (job.rerunnable and job.state != EXITING):
+            ending.give_up(state, job, messages.NODE_FAILED, f"{name} has been silent for {patience} seconds")
+
+
+def take_inventory(state: State, name: str, inventory: Inventory) -> None:
+    for resource, (type_name, flags) in inventory.resources.items():
+        if not state.catalog.find(resource):
+            resources.put(state, Resource(resource, type_name, flags, found=True))
+    for vnode_name, typed in inventory.vnodes.items():
+        vnodes.report(state, name, vnode_name, typed)
+    for vnode in [state.vnodes[one] for one in state.moms[name].vnodes if one not in inventory.vnodes]:
+        if vnode.reported and not vnode.stale:
+            vnodes.put(state, vnode.name, replace(vnodes.record_of(vnode), stale=True, changed=int(state.now)))
+
+
+def _current(state: State, mom: str, job_id: str, run: int) -> Job | None:
+    job = state.jobs.get(job_id)
+    return job if job and job.run and job.state in ON_NODES and (job.run.mom, job.run_number) == (mom, run) else None
+
+
+def take_report(state: State, mom: str, report: Started | Usage | Exiting | Ended) -> None:
+    if (job := _current(state, mom, report.job, report.run)) is None:
+        state.effects.append(Send(mom, Discard(report.job, report.run)))
+        return
+    run = job.run
+    assert run
+    match report:
+        case Ended():
+            ending.run_ended(state, job, report)
+        case Started():
+            run.used = report.used or run.used
+            if run.session is None:
+                run.session, run.jobdir = report.session, report.jobdir
+                state.unsaved.jobs[job.id] = job
+        case Usage():
+            # Not worth a commit: the MoM says it again after a restart.
+            run.used = report.used
+        case Exiting():
+            set_state(state, job, EXITING)

@@ -1,0 +1,109 @@
+"""Defines, changes and deletes a site's own resources."""
+
+import re
+from collections.abc import Iterator
+
+from qyard.model import errors
+from qyard.model.ask import SCHEDSELECT, Ask
+from qyard.model.attributes.config import RESOURCE
+from qyard.model.attributes.table import bad_value
+from qyard.model.errors import PbsError
+from qyard.model.request import Request
+from qyard.model.resources import BUILT_IN, Resource
+from qyard.model.state import State
+from qyard.rules.cluster import settings, vnodes
+
+_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
+
+
+def create(state: State, request: Request, name: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise PbsError(errors.IVAL_OBJ_NAME, "a resource's name is a letter, then letters, digits, _ and -")
+    resource = _edited(state, request, Resource(name))
+    if existing := state.catalog.find(name):
+        if not existing.found:
+            raise PbsError(errors.DUPLIST, f"the resource {existing.name} exists")
+        if existing.type != resource.type:
+            raise PbsError(errors.DUPLIST, f"a MoM reports {existing.name} as a {existing.type}")
+        resource = Resource(existing.name, resource.type, resource.flags or existing.flags)
+        if resource.used_on_vnode != existing.used_on_vnode:
+            _require_unused(state, existing.name)
+    put(state, resource)
+
+
+def change(state: State, request: Request, name: str) -> None:
+    old = _need_own(state, name)
+    new = _edited(state, request, old)
+    if (new.type, set(new.flags) - set("rim")) != (old.type, set(old.flags) - set("rim")):
+        _require_unused(state, old.name, on_vnodes=new.type != old.type)
+    put(state, new)
+
+
+def delete(state: State, request: Request, name: str) -> None:
+    name = _need_own(state, name).name
+    _require_unused(state, name)
+    del state.catalog[name]
+    state.save("resource", name, None)
+    _redefined(state)
+
+
+def _need_own(state: State, name: str) -> Resource:
+    resource = state.catalog.need(name)
+    if resource.name in BUILT_IN:
+        raise PbsError(errors.IVALREQ, f"{resource.name} is built in")
+    return resource
+
+
+def _edited(state: State, request: Request, old: Resource) -> Resource:
+    texts = settings.edited(state, RESOURCE, {"type": old.type} | ({"flag": old.flags} if old.flags else {}), request)
+    flags = "".join([flag for flag in "qfnhrim" if flag in texts.get("flag", "")])
+    new = Resource(old.name, texts.get("type", "string"), flags)
+    if set(flags) & set("qfn") and not new.numeric:
+        raise bad_value("flag", "n, f and q are for resources that are used up, so for long, float and size")
+    if new.used_on_vnode and not new.in_chunk:
+        raise bad_value("flag", "n and f go with h")
+    if "n" in flags and "f" in flags:
+        raise bad_value("flag", "n and f exclude each other")
+    if "r" in flags and "i" in flags:
+        raise bad_value("flag", "r and i exclude each other")
+    return new
+
+
+def _require_unused(state: State, name: str, on_vnodes: bool = True) -> None:
+    if user := next(_users(state, name, on_vnodes), None):
+        kind, which = user
+        raise PbsError(errors.RESCBUSY, f"{which} uses it", message=f"{errors.TEXTS[errors.RESCBUSY]} on {kind}")
+
+
+def _users(state: State, name: str, on_vnodes: bool) -> Iterator[tuple[str, str]]:
+    mention = re.compile(rf"(?<![\w-]){re.escape(name)}(?![\w-])", re.IGNORECASE).search
+
+    def asks_for(ask: Ask) -> bool:
+        return name in ask or bool(mention(ask[SCHEDSELECT])) or ask.place.group == name
+
+    for ask, job_id in {job.ask: job.id for job in state.jobs.values()}.items():
+        if asks_for(ask):
+            yield "job", job_id
+    for reservation in state.reservations.values():
+        if asks_for(reservation.ask):
+            yield "reservation", reservation.id
+    owners = [("server", "the server", state.server)]
+    owners += [("queue", queue.name, queue.settings) for queue in state.queues.values()]
+    owners += [("node", vnode.name, vnode.settings) for vnode in state.vnodes.values() if on_vnodes]
+    naming = ("node_group_key", "job_sort_formula", "restrict_res_to_release_on_suspend", "resources_default.select")
+    for kind, which, own in owners:
+        if any(key.partition(".")[2] == name or (key in naming and mention(text)) for key, text in own.all.items()):
+            yield kind, which
+
+
+def put(state: State, resource: Resource) -> None:
+    state.catalog[resource.name] = resource
+    state.save("resource", resource.name, resource)
+    _redefined(state)
+
+
+def _redefined(state: State) -> None:
+    state.asks.forget()
+    state.policy_changed()
+    for vnode in state.vnodes.values():
+        vnodes.derive(state, vnode)

@@ -1,0 +1,131 @@
+"""qalter and qorder."""
+
+from msgspec.structs import replace
+
+from qyard.model import errors
+from qyard.model.attributes.jobs import JOB
+from qyard.model.attributes.table import ALWAYS, AT_SUBMISSION
+from qyard.model.effects import JOB as JOB_EVENT
+from qyard.model.effects import Send
+from qyard.model.errors import PbsError
+from qyard.model.job import ON_NODES, Job
+from qyard.model.messages import Amend
+from qyard.model.request import MANAGER, OPERATOR, SET, UNSET, Caller, Request
+from qyard.model.state import State
+from qyard.model.variables import split_variables
+from qyard.rules import access, asking
+from qyard.rules.jobs import dependencies, ending, gates, holds, ids, ledger, routing, runone, submitting
+from qyard.rules.jobs.transitions import refresh, set_accruing
+
+_LIMITS_WHILE_RUNNING = ("walltime", "cput", "soft_walltime")
+
+
+def alter(state: State, request: Request, job: Job) -> None:
+    """The changes are tried on a copy, so that a refusal changes nothing."""
+    caller = request.caller
+    access.require_owner(caller, job.owner)
+    ids.require_whole(job)
+    ids.require_live(job)
+    texts = job.attrs | {f"Resource_List.{name}": text for name, text in job.given.items()}
+    # In PBS, an empty value takes a resource away.
+    changes = [(name, UNSET if (op, text) == (SET, "") else op, text) for name, op, text in request.changes]
+    touched = JOB.apply(texts, changes, caller.rank, state.catalog)
+    for key in touched:
+        _require_changeable(job, key)
+    fields, attrs, given = submitting.sort_out(_without_replaced_shape(state, texts, touched))
+    fields = dict.fromkeys(set(touched).intersection(submitting.FIELDS), "") | fields
+    submitting.check_array_attributes(attrs, job.array is not None)
+    variables = split_variables(submitting.environment_of(state, job))
+    new = replace(job, attrs=attrs, given=given)
+    submitting.set_fields(new, fields, variables.get("PBS_O_WORKDIR", ""))
+    _check(state, caller, job, new, touched)
+    wanted = dependencies.read(state, caller, job, fields["depend"]) if fields.get("depend") else None
+
+    if "Variable_List" in fields:
+        variables |= split_variables(fields["Variable_List"])
+        new.environment = state.archive.keep(submitting.encode_environment(variables))
+    if "eligible_time" in fields:
+        new.accruing_since = new.accruing_since and int(state.now)
+    _become(state, job, new)
+    state.log(JOB_EVENT, "Job", job.id, f"Job Modified at request of {caller}")
+    if fields.get("depend") == "":
+        dependencies.drop(state, job)
+    culprit = dependencies.apply(state, job, wanted) if wanted else None
+    refresh(state, job)
+    if culprit:
+        ending.rule_out(state, job, culprit)
+
+
+def _require_changeable(job: Job, key: str) -> None:
+    name, _, resource = key.partition(".")
+    changeable = JOB[name].changeable
+    if changeable == AT_SUBMISSION:
+        raise PbsError(errors.ATTRRO, f"{name} can be given only at submission", attribute=key)
+    if runone.has_begun(job) and (changeable != ALWAYS or (resource and resource not in _LIMITS_WHILE_RUNNING)):
+        raise PbsError(errors.MODATRRUN, message=f"{errors.TEXTS[errors.MODATRRUN]} {key}", attribute=key)
+
+
+def _without_replaced_shape(state: State, texts: dict[str, str], touched: list[str]) -> dict[str, str]:
+    """A new select takes the place of an older nodes= or ncpus=, and a new nodes= that of an older select."""
+    if asking.SELECT in touched:
+        replaced = {"nodes", *(name for name, resource in state.catalog.items() if resource.in_chunk)}
+    else:
+        replaced = {"select"} if "Resource_List.nodes" in touched else set()
+    return {key: text for key, text in texts.items() if key in touched or key.partition(".")[2] not in replaced}
+
+
+def _check(state: State, caller: Caller, job: Job, new: Job, touched: list[str]) -> None:
+    queue = state.queues[job.queue]
+    holds.require_may_place(caller, "".join(set(job.holds) ^ set(new.holds)))
+    if new.run_count < job.run_count:
+        access.require_rank(caller, OPERATOR)
+    if "group_list" in touched:
+        new.group = submitting.accounts(state, Caller(job.owner, job.host, root=True), new.attrs)[1]
+    resources = [key.partition(".")[2] for key in touched if "." in key]
+    if asking.SELECT in touched:
+        asking.check_rights(state, new.given.get("select", "1"), caller.rank)
+    if resources:
+        new.ask = asking.build(state, queue, new.given)
+        if runone.has_begun(job):
+            # Defaults may have changed since it started, and what it holds must not.
+            kept = {name: text for name, text in job.ask.items() if name not in resources}
+            new.ask = state.asks.of(kept | {name: new.ask[name] for name in resources if name in new.ask})
+            if any(new.ask.totals.get(name, 1e30) > job.ask.totals.get(name, 1e30) for name in resources):
+                access.require_rank(caller, OPERATOR)
+        if caller.rank < MANAGER or not runone.has_begun(job):
+            gates.check_size(state, queue, new.ask)
+    if job.state not in ON_NODES:
+        gates.check_backlog(state, queue, new, new.ask)
+
+
+def _become(state: State, job: Job, new: Job) -> None:
+    """Subjobs that are running keep what they started with. One that was requeued catches up when it next starts."""
+    asked = job.ask
+    ledger.tally(state, job, -1)
+    for name in job.__struct_fields__:
+        setattr(job, name, getattr(new, name))
+    ledger.tally(state, job, 1)
+    set_accruing(job, bool(job.accruing_since), int(state.now))
+    if job.state in ON_NODES and job.run and job.ask is not asked:
+        state.effects.append(Send(job.run.mom, Amend(job.id, job.run_number, job.ask.resource_list)))
+
+
+def reorder(state: State, request: Request) -> None:
+    """Two jobs swap places, and queues too if those differ."""
+    if len(request.targets) != 2:
+        raise PbsError(errors.IVALREQ, "name two jobs")
+    first, second = jobs = [ids.find(state, target) for target in request.targets]
+    for job in jobs:
+        access.require_owner(request.caller, job.owner)
+        ids.require_whole(job)
+        ids.require_live(job)
+        if runone.has_begun(job):
+            raise PbsError(errors.BADSTATE, f"{job.id} has started")
+    if first.queue != second.queue:
+        queues = [state.queues[second.queue], state.queues[first.queue]]
+        asks = [gates.check_entry(state, queue, job) for job, queue in zip(jobs, queues, strict=True)]
+        for job, queue, ask in zip(jobs, queues, asks, strict=True):
+            routing.transfer(state, job, queue, ask)
+    first.rank, second.rank = second.rank, first.rank
+    for job in jobs:
+        refresh(state, job)

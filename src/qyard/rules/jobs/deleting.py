@@ -1,0 +1,73 @@
+"""qdel and qrerun."""
+
+from qyard.model import errors, messages
+from qyard.model.effects import JOB
+from qyard.model.errors import PbsError
+from qyard.model.job import FINISHED, ON_NODES, RUNNING, SUSPENDED, Job
+from qyard.model.request import OPERATOR, Request
+from qyard.model.state import State
+from qyard.rules import access, accounting, mail
+from qyard.rules.jobs import ending, ids
+from qyard.rules.jobs.starting import kill_delay
+
+_KILLED = 256 + 9
+
+
+def delete(state: State, request: Request, job: Job) -> None:
+    caller, options = request.caller, request.options
+    access.require_owner(caller, job.owner)
+    if job.state == FINISHED and "history" in options:
+        ids.require_whole(job)
+        state.archive.forget(job.number)
+        state.log(JOB, "Job", job.id, f"Deleting job history upon request from {caller}")
+        return
+    ids.require_live(job)
+    if caller.user != job.owner and "nomail" not in options and not job.deleted:
+        mail.about_job(state, job, mail.ABORT, "Aborted by PBS Server", f"Job deleted at request of {caller}")
+    delete_for(state, job, str(caller), "force" in options)
+    if job.state == FINISHED and "history" in options:
+        state.archive.forget(job.number)
+
+
+def delete_for(state: State, job: Job, requestor: str, force: bool = False) -> None:
+    """With `force` a run is given up at once, without waiting for its MoM."""
+    if not job.deleted:
+        accounting.record(state, "D", job.id, f"requestor={accounting.word(requestor)}")
+        job.deleted, job.comment = True, f"Job to be deleted at request of {requestor}"
+        state.log(JOB, "Job", job.id, job.comment)
+    if job.array:
+        ending.drop_waiting(state, job)
+        for subjob in state.jobs_of(state.subjobs.get(job.id, ())):
+            delete_for(state, subjob, requestor, force)
+    elif job.state in ON_NODES:
+        _end_run(state, job, ending.DELETE, force)
+    elif job.index is not None:
+        ending.drop_waiting(state, state.jobs[job.array_id], job.index)
+    else:
+        ending.finish(state, job, job.comment)
+
+
+def _end_run(state: State, job: Job, how: str, force: bool) -> None:
+    ending.kill(state, job, how, 0 if force else kill_delay(state, job))
+    if force:
+        ending.give_up(state, job, _KILLED if how == ending.DELETE else messages.RERUN, "")
+
+
+def rerun(state: State, request: Request, job: Job) -> None:
+    """For an array, its running subjobs are run again."""
+    access.require_rank(request.caller, OPERATOR)
+    ids.require_live(job)
+    force = "force" in request.options
+    candidates = state.jobs_of(state.subjobs.get(job.id, ())) if job.array else [job]
+    running = [one for one in candidates if one.state in (RUNNING, SUSPENDED) or (force and one.state in ON_NODES)]
+    if not running:
+        raise PbsError(errors.BADSTATE, "only a running job can be rerun")
+    if not job.rerunnable:
+        raise PbsError(errors.NORERUN, "it was submitted with -r n")
+    for one in running:
+        requeue_for(state, one, str(request.caller), force)
+
+
+def requeue_for(state: State, job: Job, requestor: str, force: bool = False) -> None:
+    state.log(JOB, "Job", job.id, f"Job Rerun at request of {requestor}")
+    _end_run(state, job, ending.RERUN, force)

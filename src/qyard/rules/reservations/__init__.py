@@ -1,0 +1,1 @@
+"""A reservation's life: asking, changing, deciding, starting and ending."""

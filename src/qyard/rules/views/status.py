@@ -1,0 +1,126 @@
+"""Answers a status request, a page at a time. The state may change between pages."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import islice
+from typing import TypeVar
+
+from qyard.model import errors, values
+from qyard.model.attributes.table import NOBODY
+from qyard.model.errors import PbsError
+from qyard.model.job import FINISHED, Job
+from qyard.model.request import OPERATOR, Request
+from qyard.model.resources import BUILT_IN
+from qyard.model.state import State
+from qyard.rules.jobs import ids
+from qyard.rules.reservations import course
+from qyard.rules.views import config, selection, vnodes
+from qyard.rules.views.fields import Advisor, View
+from qyard.rules.views.jobs import job_view
+
+T = TypeVar("T")
+# The joined fields of some objects, which is empty if none met the conditions; or a target that is refused.
+Page = str | tuple[str, PbsError]
+# How many values a page holds, so that making one takes about two milliseconds.
+_VALUES = 20_000
+
+
+def pages(state: State, request: Request, advisor: Advisor, scheduling: bool = False) -> Iterator[Page]:
+    caller, settable = request.caller, "settable" in request.options
+    match kind := request.options.get("kind", "job"):
+        case "job":
+            return _jobs(state, request, job_view(state, caller, advisor))
+        case "server":
+            return _all(request, config.server_view(state, caller, scheduling), [state])
+        case "sched":
+            return _named(request, config.sched_view(state, caller, scheduling), {"default": state}, errors.UNKSCHED)
+        case "queue":
+            queues = {name: queue for name, queue in state.queues.items() if not (settable and queue.reservation)}
+            return _named(request, config.queue_view(state, caller), queues, errors.UNKQUE, _local(state))
+        case "node":
+            return _named(request, vnodes.vnode_view(state, caller, settable), state.vnodes, errors.UNKNODE)
+        case "host":
+            hosts: dict[str, vnodes.Host] = {
+                host: [state.vnodes[name] for name in names]
+                for host, names in state.hosts.items()
+                if not request.targets or host in request.targets
+            }
+            return _named(request, vnodes.host_view(state, caller), hosts, errors.UNKNODE)
+        case "resv":
+            view = config.reservation_view(state, caller)
+            return _named(request, view, state.reservations, errors.UNKRESVID, lambda text: course.full_id(state, text))
+        case "resource":
+            resources = {
+                name: one
+                for name, one in state.catalog.items()
+                if (name not in BUILT_IN or (request.targets and not settable))
+                and ("i" not in one.flags or caller.rank >= OPERATOR)
+            }
+            return _named(request, config.resource_view(caller), resources, errors.UNKRESC)
+    raise PbsError(errors.NOSUP, f"qyard has no objects of the kind {kind!r}")
+
+
+def _local(state: State) -> Callable[[str], str]:
+    return lambda text: text.partition("@")[0] if ids.is_here(state, text.partition("@")[2]) else text
+
+
+def _writer(request: Request, view: View[T]) -> tuple[Callable[[list[T]], str], int]:
+    """What makes a page, and how many objects go on one."""
+    options = request.options
+    names = values.parse_words(options["attributes"]) if "attributes" in options else None
+    if "columns" in options:
+        return view.as_columns(names or []), _VALUES // (len(names or []) + 4)
+    if "settable" in options:
+        names = [name for name in names or view.table if view.table.need(name.partition(".")[0]).write != NOBODY]
+    return view.as_fields(names), _VALUES // (len(view.table if names is None else names) + 4)
+
+
+def _all(request: Request, view: View[T], objects: Iterable[T]) -> Iterator[Page]:
+    write, size = _writer(request, view)
+    remaining = iter(objects)
+    while some := list(islice(remaining, size // 4)):
+        yield write(some)
+
+
+def _named(
+    request: Request, view: View[T], objects: Mapping[str, T], unknown: int, name_of: Callable[[str], str] = str
+) -> Iterator[Page]:
+    found: list[T] = [] if request.targets else list(objects.values())
+    for target in request.targets:
+        if (name := name_of(target)) in objects:
+            found.append(objects[name])
+        elif name in ("", "@default"):
+            found += objects.values()
+        else:
+            yield name, PbsError(unknown)
+    yield from _all(request, view, found)
+
+
+def _jobs(state: State, request: Request, view: View[Job]) -> Iterator[Page]:
+    write, size = _writer(request, view)
+    conditions = selection.tests(state, request, view)
+    history = "history" in request.options
+    if history or "subjobs" in request.options:
+        size = min(size, 300)
+    # Jobs named one by one share a page.
+    waiting: list[Job] = []
+    looked_at = 0
+    for target in request.targets or [""]:
+        target = ids.full(state, target)
+        try:
+            tests = conditions + selection.in_target(state, request, target)
+            jobs = selection.candidates(state, request, target)
+            while some := list(islice(jobs, size - looked_at)):
+                looked_at += len(some)
+                for test in tests:
+                    some = list(filter(test, some))
+                waiting += some if history else [job for job in some if job.state != FINISHED]
+                if looked_at >= size:
+                    yield write(waiting)
+                    waiting, looked_at = [], 0
+        except PbsError as error:
+            if error.code == errors.JOBHISTNOTSET:
+                raise
+            yield write(waiting)
+            waiting, looked_at = [], 0
+            yield target, error
+    yield write(waiting)

@@ -1,0 +1,173 @@
+"""Clients' connections: who is calling, one request at a time, and replies that wait for the commit."""
+
+import asyncio
+import logging
+import os
+import socket
+import struct
+from collections import Counter
+from typing import cast
+
+from qyard import frame
+from qyard.model import bounds, errors
+from qyard.model.errors import PbsError
+from qyard.model.request import Request
+from qyard.rules import access
+from qyard.server.accounts import user_name
+from qyard.server.core import Server
+from qyard.server.handlers import HANDLERS, READING
+from qyard.server.reply import refusal
+
+_CREDENTIALS = struct.Struct("iII")
+_FLUSH_SECONDS = 1.0
+_log = logging.getLogger("request")
+
+
+class Connections:
+    def __init__(self, server: Server) -> None:
+        self.server = server
+        self.open: set[Connection] = set()
+        self.per_user: Counter[int] = Counter()
+        self.owner = os.getuid()
+
+    def new(self) -> "Connection":
+        return Connection(self)
+
+    async def close(self) -> None:
+        failed = not self.server.ended.result()
+        for connection in list(self.open):
+            connection.close(failed)
+        for _ in range(100):
+            if self.open:
+                await asyncio.sleep(_FLUSH_SECONDS / 100)
+
+
+class Connection(asyncio.Protocol):
+    def __init__(self, connections: Connections) -> None:
+        self._all = connections
+        self._server = connections.server
+        self._inbox = bytearray()
+        self._outbox: list[bytes] = []
+        self._arrival: asyncio.Future[None] | None = None
+        self._drained = asyncio.Event()
+        self._drained.set()
+        self._changing = False
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        peer = transport.get_extra_info("socket").getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
+        self._uid: int = _CREDENTIALS.unpack(peer)[1]
+        self._all.open.add(self)
+        self._all.per_user[self._uid] += 1
+        self._task = asyncio.get_running_loop().create_task(self._serve())
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._all.open.remove(self)
+        self._all.per_user[self._uid] -= 1
+        self._task.cancel()
+
+    def pause_writing(self) -> None:
+        self._drained.clear()
+
+    def resume_writing(self) -> None:
+        self._drained.set()
+
+    def data_received(self, data: bytes) -> None:
+        self._inbox += data
+        if self._has_frame():
+            if self._arrival and not self._arrival.done():
+                self._arrival.set_result(None)
+            elif len(self._inbox) > 1 << 16:
+                self._transport.pause_reading()
+
+    def _has_frame(self) -> bool:
+        """One that is too long counts too, so that it is refused without being read."""
+        inbox = self._inbox
+        return len(inbox) >= frame.HEADER and not len(inbox) < frame.length(inbox) <= frame.LIMIT
+
+    async def receive(self) -> tuple[list[str], bytes]:
+        if self._has_frame():
+            await self.breathe()
+        else:
+            self._transport.resume_reading()
+            self._arrival = asyncio.get_running_loop().create_future()
+            await self._arrival
+            await self._drained.wait()
+        if (size := frame.length(self._inbox)) > frame.LIMIT:
+            raise PbsError(errors.PROTOCOL, f"a request may have at most {frame.LIMIT} bytes")
+        received = frame.decode(self._inbox[:size])
+        del self._inbox[:size]
+        return received
+
+    async def _serve(self) -> None:
+        try:
+            self._admit()
+            while True:
+                fields, data = await self.receive()
+                try:
+                    parts = frame.split_request(fields)
+                except ValueError as error:
+                    raise PbsError(errors.PROTOCOL, str(error)) from None
+                await self._handle(parts, data)
+        except PbsError as error:
+            self.send(refusal(error))
+            self._server.after_commit(self._transport.close)
+
+    def _admit(self) -> None:
+        owner = self._all.owner
+        if owner and self._uid not in (0, owner):
+            raise PbsError(errors.PERM, f"this is the personal cluster of {user_name(owner)}")
+        if self._uid and self._all.per_user[self._uid] > bounds.CONNECTIONS_PER_USER:
+            raise PbsError(errors.RESCUNAV, f"a user may have {bounds.CONNECTIONS_PER_USER} connections at once")
+
+    async def _handle(
+        self, parts: tuple[str, list[str], dict[str, str], list[tuple[str, str, str]]], data: bytes
+    ) -> None:
+        server, verb = self._server, parts[0]
+        state = server.state
+        server.begin_turn()
+        before = len(state.effects), len(state.unsaved.jobs), len(state.unsaved.records)
+        try:
+            if (handler := HANDLERS.get(verb)) is None:
+                raise PbsError(errors.UNKREQ, f"qyard has no request {verb[:80]!r}")
+            caller = access.identify(state, user_name(self._uid), state.name, self._uid in (0, self._all.owner))
+            self._changing = verb not in READING
+            if (values := await handler(server, Request(caller, *parts, data), self)) is not None:
+                self.send(["ok", *values])
+        except PbsError as error:
+            self.send(refusal(error))
+        except Exception:
+            _log.exception("The request %s failed", verb)
+            if self._changing and before != (len(state.effects), len(state.unsaved.jobs), len(state.unsaved.records)):
+                server.fail()
+            else:
+                self.send(refusal(PbsError(errors.INTERNAL, "the server's log has the details")))
+        self._changing = False
+
+    def send(self, fields: list[str], data: bytes = b"") -> None:
+        self._queue(frame.encode_joined("\0".join(fields), data))
+
+    def send_rows(self, joined: str) -> None:
+        self._queue(frame.encode_joined("rows\0" + joined))
+
+    def _queue(self, data: bytes) -> None:
+        if not self._outbox:
+            self._server.after_commit(self._flush)
+        self._outbox.append(data)
+
+    def _flush(self) -> None:
+        frames, self._outbox = self._outbox, []
+        if not self._transport.is_closing():
+            self._transport.write(b"".join(frames))
+
+    async def breathe(self) -> None:
+        await self._server.committed()
+        await self._drained.wait()
+        self._server.begin_turn()
+
+    def close(self, failed: bool) -> None:
+        self._task.cancel()
+        if failed and self._outbox and not self._transport.is_closing():
+            hint = "the server could not write its store, so this request may not have taken effect: see its log"
+            self._transport.write(frame.encode(refusal(PbsError(errors.SYSTEM, hint))))
+        self._transport.close()

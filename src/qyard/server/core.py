@@ -1,0 +1,211 @@
+"""The server's turn: what has changed is committed, and only then do replies, orders and records leave."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from qyard import home as paths
+from qyard.daemon.logbook import Logbook
+from qyard.home import Home
+from qyard.model.effects import Account, Decided, Effect, JobOver, Log, Mail, Send
+from qyard.rules import clock
+from qyard.server import dynamic_resources
+from qyard.server.accounting_log import AccountingLog
+from qyard.server.mailer import Mailer
+from qyard.server.moms import Moms
+from qyard.server.scheduling import Scheduling
+from qyard.server.watch import Watch
+from qyard.store.store import Store
+
+_TIMER_SLICE_SECONDS = 0.005
+# The wall clock may be stepped, so no sleep is longer than this.
+_LONGEST_SLEEP = 5.0
+_ACCOUNTING_SYNC_SECONDS = 2.0
+_PURGE_SECONDS = 120.0
+_DYNAMIC_RESOURCE_SECONDS = 2.0
+_log = logging.getLogger("server")
+
+
+class Server:
+    def __init__(self, home: Home, store: Store, logbook: Logbook) -> None:
+        self.home = home
+        self.store = store
+        self.state = store.state
+        self.moms = Moms(self.state, self.begin_turn, self.fail)
+        self.scheduling = Scheduling(self.state, home)
+        self.job_ends: Watch[JobOver] = Watch()
+        self.decisions: Watch[Decided] = Watch()
+        self._logbook = logbook
+        self._accounting = AccountingLog(home.path(paths.ACCOUNTING), store.database)
+        self._mailer = Mailer()
+        self._loop = asyncio.get_running_loop()
+        self._after_commit: list[Callable[[], None]] = []
+        self._in_turn = False
+        self._alarm: asyncio.TimerHandle | None = None
+        self._alarm_at = 0.0
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._asked_to_stop = False
+        # Its result is whether the stop was asked for.
+        self.ended: asyncio.Future[bool] = self._loop.create_future()
+        store.commit()
+
+    async def run(self) -> bool:
+        """Serve until told to stop, which gives True, or until the state in memory can no longer be trusted."""
+        for chore in (self._sync_accounting(), self._purge_history(), self._measure_dynamic_resources()):
+            self.start_task(chore)
+        self.begin_turn()
+        asked = await self.ended
+        for task in self._tasks:
+            task.cancel()
+        self.moms.close()
+        if asked:
+            self.store.commit(self._accounting.sync())
+            await self._mailer.drain(2)
+        self._accounting.close()
+        self.store.database.close()
+        return asked
+
+    def start_task(self, work: Coroutine[Any, Any, None]) -> None:
+        """It ends with this server."""
+        task = self._loop.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._task_done)
+
+    def _task_done(self, task: asyncio.Task[None]) -> None:
+        self._tasks.remove(task)
+        if not task.cancelled() and (error := task.exception()):
+            _log.error("A chore failed", exc_info=error)
+            self.fail()
+
+    def stop(self) -> None:
+        self._asked_to_stop = True
+        self.begin_turn()
+
+    def fail(self) -> None:
+        if not self.ended.done():
+            _log.error("Recovering from the store")
+            self.ended.set_result(False)
+
+    def reread(self) -> None:
+        self.begin_turn()
+        self._logbook.reopen()
+        self.scheduling.reread()
+
+    def begin_turn(self) -> None:
+        """Call this before reading or changing the state, and again after each await."""
+        self.state.now = time.time()
+        if not self._in_turn:
+            self._in_turn = True
+            self._loop.call_soon(self._end_turn)
+
+    def after_commit(self, action: Callable[[], None]) -> None:
+        """It is never called if the commit fails."""
+        self._after_commit.append(action)
+        if not self._in_turn:
+            self.begin_turn()
+
+    def _end_turn(self) -> None:
+        if self.ended.done():
+            return
+        try:
+            self._fire_timers()
+            if not self._asked_to_stop:
+                self.scheduling.work()
+            self._in_turn = False
+            self._commit()
+            self._set_alarm()
+        except Exception:
+            _log.exception("This turn's changes may not have been stored")
+            self.fail()
+            return
+        if self._asked_to_stop:
+            self.ended.set_result(True)
+
+    def _fire_timers(self) -> None:
+        deadline = time.monotonic() + _TIMER_SLICE_SECONDS
+        while clock.is_due(self.state) and time.monotonic() < deadline:
+            clock.fire_next(self.state)
+
+    def _commit(self) -> None:
+        state = self.state
+        effects, state.effects = state.effects, []
+        actions, self._after_commit = self._after_commit, []
+        records = [effect for effect in effects if type(effect) is Account]
+        self.store.commit(self._accounting.stage(records, state.now) if records else None)
+        if records:
+            self._accounting.write()
+        if effects:
+            self._logbook.events = state.server.number("log_events") or 0
+            for effect in effects:
+                self._carry_out(effect)
+            self.moms.flush()
+            self._logbook.flush()
+        for action in actions:
+            action()
+
+    def _carry_out(self, effect: Effect) -> None:
+        if type(effect) is Log:
+            self._logbook.write(effect.event, effect.kind, effect.name, effect.text)
+        elif type(effect) is Send:
+            self.moms.send(effect.mom, effect.order)
+        elif type(effect) is JobOver:
+            self.job_ends.tell(effect.job.id, effect)
+        elif type(effect) is Decided:
+            self.decisions.tell(effect.reservation, effect)
+        elif type(effect) is Mail:
+            self._mailer.post(self.state.server.text("mailer"), self.state.server.text("mail_from"), effect)
+
+    def _set_alarm(self) -> None:
+        now = self.state.now
+        times = [when for when in (clock.next_time(self.state), self.scheduling.wake_at()) if when is not None]
+        if (when := min(times, default=now + _LONGEST_SLEEP)) <= now:
+            self.begin_turn()
+        elif self._alarm is None or when < self._alarm_at:
+            if self._alarm:
+                self._alarm.cancel()
+            self._alarm_at = min(when, now + _LONGEST_SLEEP)
+            self._alarm = self._loop.call_later(self._alarm_at - now + 0.001, self._wake)
+
+    def _wake(self) -> None:
+        self._alarm = None
+        self.begin_turn()
+
+    async def committed(self) -> None:
+        """Let the present turn end."""
+        done = self._loop.create_future()
+        self.after_commit(lambda: None if done.done() else done.set_result(None))
+        await done
+
+    async def _between_turns(self, seconds: float) -> None:
+        """Sleep, then return at a moment when nothing is uncommitted."""
+        await asyncio.sleep(seconds)
+        while self.state.effects or self.state.unsaved.jobs or self.state.unsaved.records:
+            await self.committed()
+
+    async def _sync_accounting(self) -> None:
+        while True:
+            await self._between_turns(_ACCOUNTING_SYNC_SECONDS)
+            try:
+                self.store.commit(self._accounting.sync())
+            except OSError as error:
+                _log.error("The accounting log could not be synced: %s", error)
+
+    async def _purge_history(self) -> None:
+        more = False
+        while True:
+            kept = self.state.server.seconds("job_history_duration") or 0
+            await self._between_turns(0.01 if more else min(_PURGE_SECONDS, max(kept, 1)))
+            self.state.now = time.time()
+            more = self.store.purge()
+
+    async def _measure_dynamic_resources(self) -> None:
+        """They are asked only while jobs wait."""
+        while True:
+            commands, counts = self.scheduling.policy.dynamic_resources, self.state.counts
+            if commands and (counts["Q"] or counts["B"]):
+                amounts = await dynamic_resources.measure(self.state, commands)
+                self.begin_turn()
+                self.scheduling.scheduler.supply(amounts)
+            await asyncio.sleep(_DYNAMIC_RESOURCE_SECONDS)

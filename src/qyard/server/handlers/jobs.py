@@ -1,0 +1,146 @@
+"""Requests about jobs."""
+
+import asyncio
+from collections.abc import Callable
+
+from qyard.model import errors
+from qyard.model.errors import PbsError
+from qyard.model.job import OVER, SUSPENDED, Job
+from qyard.model.placement import Placement
+from qyard.model.request import Request
+from qyard.model.state import State
+from qyard.rules import access, proposals
+from qyard.rules.jobs import altering, deleting, holds, ids, routing, signalling, starting, submitting
+from qyard.server.core import Server
+from qyard.server.handlers.common import Handler, Slices
+from qyard.server.reply import Reply, failure
+
+JobRule = Callable[[State, Request, Job], None]
+_MOM_PATIENCE = 120
+
+
+async def submit(server: Server, request: Request, reply: Reply) -> list[str]:
+    job_id = submitting.submit(server.state, request)
+    if "block" not in request.options:
+        return [job_id]
+    reply.send(["note", job_id])
+    return await _outcome(server, request, job_id)
+
+
+async def wait(server: Server, request: Request, reply: Reply) -> list[str]:
+    return await _outcome(server, request, "".join(request.targets[:1]))
+
+
+async def _outcome(server: Server, request: Request, target: str) -> list[str]:
+    job = ids.find(server.state, target)
+    if not access.sees_all_jobs(server.state, request.caller):
+        access.require_owner(request.caller, job.owner)
+    if job.state not in OVER:
+        # A subjob that is deleted before it starts is heard of only through its array.
+        over = (await server.job_ends.next(job.id, job.array_id)).job
+        job = over if over.id == job.id else ids.subjob(server.state, over, job.index or 0)
+    return ["" if job.exit_status is None else str(job.exit_status), job.comment if job.deleted else ""]
+
+
+def each_job(rule: JobRule) -> Handler:
+    async def handle(server: Server, request: Request, reply: Reply) -> list[str]:
+        await for_each_job(server, request, reply, rule)
+        return []
+
+    return handle
+
+
+async def for_each_job(server: Server, request: Request, reply: Reply, rule: JobRule) -> None:
+    state = server.state
+    targets = [ids.full(state, target) for target in request.targets]
+    were_live = state.jobs.keys() & targets if request.verb == "delete" else set()
+    with Slices(server) as slices:
+        for target in targets:
+            try:
+                # A range goes on past a subjob that has ended, and so does a list past a job that fell with another.
+                lenient = target in were_live or ids.is_range(target)
+                for job in ids.find_all(state, target):
+                    if not (lenient and job.state in OVER and "history" not in request.options):
+                        rule(state, request, job)
+                    if slices.spent:
+                        await slices.pause()
+            except PbsError as error:
+                if not (target in were_live and target not in state.jobs):
+                    reply.send(failure(target, error))
+                if slices.spent:
+                    await slices.pause()
+
+
+def through_mom(rule: Callable[[State, Request, Job, int], list[str]]) -> Handler:
+    """For requests whose outcome only the MoM knows."""
+
+    async def handle(server: Server, request: Request, reply: Reply) -> list[str]:
+        for target in request.targets:
+            target = ids.full(server.state, target)
+            try:
+                for job in ids.find_all(server.state, target):
+                    if not (ids.is_range(target) and job.state in OVER):
+                        await _errand(server, request, job, rule)
+            except PbsError as error:
+                reply.send(failure(target, error))
+        return []
+
+    return handle
+
+
+async def _errand(
+    server: Server, request: Request, job: Job, rule: Callable[[State, Request, Job, int], list[str]]
+) -> None:
+    ticket = next(server.moms.tickets)
+    if not (hosts := rule(server.state, request, job, ticket)):
+        return
+    try:
+        async with asyncio.timeout(_MOM_PATIENCE):
+            done = await server.moms.outcome(ticket, hosts)
+    except TimeoutError:
+        raise PbsError(errors.NORELYMOM, "the MoM did not answer") from None
+    finally:
+        server.begin_turn()
+    if done.code:
+        if done.code != errors.NORELYMOM and request.options.get("signal") == "suspend" and job.state == SUSPENDED:
+            signalling.ask_to_resume(server.state, job)
+        raise PbsError(done.code, done.hint)
+
+
+async def order(server: Server, request: Request, reply: Reply) -> list[str]:
+    altering.reorder(server.state, request)
+    return []
+
+
+async def run(server: Server, request: Request, reply: Reply) -> list[str]:
+    def rule(state: State, request: Request, job: Job) -> None:
+        started = starting.start(state, job, placement_for_qrun(server, request, job), str(request.caller))
+        assert started.run
+        started.run.by_qrun = True
+        proposals.started(state, started)
+
+    await for_each_job(server, request, reply, rule)
+    return []
+
+
+def placement_for_qrun(server: Server, request: Request, job: Job) -> Placement:
+    state = server.state
+    starting.check_qrun(state, request.caller, job)
+    placement, names = starting.read_vnodes(state, job, request.options.get("vnodes", ""))
+    return placement or server.scheduling.scheduler.place(job, names or None)
+
+
+HANDLERS: dict[str, Handler] = {
+    "submit": submit,
+    "wait": wait,
+    "delete": each_job(deleting.delete),
+    "hold": each_job(holds.hold),
+    "release": each_job(holds.release),
+    "alter": each_job(altering.alter),
+    "move": each_job(routing.move),
+    "rerun": each_job(deleting.rerun),
+    "signal": through_mom(signalling.signal),
+    "message": through_mom(signalling.message),
+    "order": order,
+    "run": run,
+}

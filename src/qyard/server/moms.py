@@ -1,0 +1,100 @@
+"""The server's end of its sessions with the MoMs."""
+
+import asyncio
+import itertools
+import logging
+from collections.abc import Callable
+
+from qyard.link.session import Session
+from qyard.model import errors
+from qyard.model.messages import Done, Hello, Inventory, Order, Report
+from qyard.model.state import State
+from qyard.rules.cluster import moms
+
+_log = logging.getLogger("link")
+
+
+class Moms:
+    def __init__(self, state: State, begin_turn: Callable[[], None], fail: Callable[[], None]) -> None:
+        self._state = state
+        self._begin_turn = begin_turn
+        self._fail = fail
+        self._sessions: dict[str, Session] = {}
+        self._hosts: dict[Session, str] = {}
+        self._used: set[Session] = set()
+        self._closed = False
+        self.tickets = itertools.count(1)
+        # For each ticket: the MoMs that have yet to answer, and the answers so far.
+        self._errands: dict[int, tuple[list[str], asyncio.Future[Done]]] = {}
+
+    def opened(self, session: Session) -> None:
+        self._hosts[session] = ""
+        if self._closed:
+            session.close()
+
+    def received(self, session: Session, messages: list[Report]) -> None:
+        self._begin_turn()
+        try:
+            for message in messages:
+                if self._closed or session not in self._hosts:
+                    return
+                self._take(session, message)
+        except Exception:
+            _log.exception("A MoM's report could not be taken")
+            self._fail()
+
+    def _take(self, session: Session, message: Report) -> None:
+        host = self._hosts[session]
+        if isinstance(message, Hello):
+            if (old := self._sessions.get(message.host)) and old is not session:
+                self.closed(old)
+                old.close()
+            self._hosts[session], self._sessions[message.host] = message.host, session
+            moms.hello(self._state, message)
+        elif not host:
+            session.close()
+        elif isinstance(message, Inventory):
+            moms.take_inventory(self._state, host, message)
+        elif isinstance(message, Done):
+            self._answer(host, message)
+        else:
+            moms.take_report(self._state, host, message)
+
+    def closed(self, session: Session) -> None:
+        host = self._hosts.pop(session, "")
+        if host and not self._closed:
+            del self._sessions[host]
+            self._begin_turn()
+            moms.disconnected(self._state, host)
+            for ticket in list(self._errands):
+                self._answer(host, Done(ticket, errors.NORELYMOM, f"the MoM on {host} went away"))
+
+    def send(self, host: str, order: Order) -> None:
+        if session := self._sessions.get(host):
+            session.send(order)
+            self._used.add(session)
+
+    def flush(self) -> None:
+        while self._used:
+            self._used.pop().flush()
+
+    async def outcome(self, ticket: int, hosts: list[str]) -> Done:
+        """The first refusal among the answers to a ticket, or the last answer."""
+        answer: asyncio.Future[Done] = asyncio.get_running_loop().create_future()
+        self._errands[ticket] = hosts, answer
+        try:
+            return await answer
+        finally:
+            del self._errands[ticket]
+
+    def _answer(self, host: str, done: Done) -> None:
+        hosts, answer = self._errands.get(done.ticket, ([], None))
+        if answer and host in hosts and not answer.done():
+            hosts.remove(host)
+            if done.code or not hosts:
+                answer.set_result(done)
+
+    def close(self) -> None:
+        self._closed = True
+        for session in list(self._hosts):
+            session.close()

@@ -1,0 +1,23 @@
+"""What a handler answers through."""
+
+from typing import Protocol
+
+from qyard.model.errors import PbsError
+
+
+class Reply(Protocol):
+    def send(self, fields: list[str], data: bytes = b"") -> None:
+        """The frame leaves once the state that it tells of is durable."""
+
+    def send_rows(self, joined: str) -> None: ...
+
+    async def breathe(self) -> None:
+        """Give the loop to others, and wait until the client has read most of what was sent."""
+
+
+def failure(target: str, error: PbsError) -> list[str]:
+    return ["fail", target, *refusal(error)[1:]]
+
+
+def refusal(error: PbsError) -> list[str]:
+    return ["error", str(error.code), error.message, error.hint, error.attribute]

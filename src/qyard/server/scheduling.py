@@ -1,0 +1,108 @@
+"""Drives the scheduler: reads its files, runs its passes in slices, and has the rules carry out what it proposes."""
+
+import logging
+import os
+import time
+from collections.abc import Iterator
+from typing import Literal
+
+from qyard import home as paths
+from qyard.home import Home, read_lines
+from qyard.model.effects import ERROR
+from qyard.model.proposals import Proposal
+from qyard.model.state import News, State
+from qyard.rules import proposals
+from qyard.sched import config
+from qyard.sched.scheduler import Scheduler
+
+_SLICE_SECONDS = 0.005
+# After a start, nothing is decided until the MoMs are back or this long has passed.
+_SETTLE_SECONDS = 3.0
+_FAULT_PAUSE = 5.0
+_log = logging.getLogger("scheduler")
+
+
+class Scheduling:
+    def __init__(self, state: State, home: Home) -> None:
+        self._state = state
+        self._folder = home.path(paths.SCHED_PRIV)
+        self.complaints: list[str] = []
+        self.policy = self._read_policy()
+        self.scheduler = Scheduler(state, self.policy)
+        self._pass: Iterator[Proposal | None] | None = None
+        self._settling = True
+        self._not_before = time.monotonic() + _SETTLE_SECONDS
+        # While requests that span several turns are under way, the scheduler would see them half done.
+        self.holds = 0
+
+    @property
+    def busy(self) -> bool:
+        return self._pass is not None
+
+    def _read_policy(self) -> config.Policy:
+        if not os.path.exists(main := os.path.join(self._folder, config.FILES[0])):
+            with open(main, "w") as file:
+                file.write(config.DEFAULT_CONFIG)
+        found = [name for name in config.FILES if os.path.exists(os.path.join(self._folder, name))]
+        policy, self.complaints = config.read_policy({n: read_lines(os.path.join(self._folder, n)) for n in found})
+        for complaint in self.complaints:
+            self._state.log(ERROR, "Sched", "config", complaint)
+        return policy
+
+    def reread(self) -> None:
+        self.policy, self._pass = self._read_policy(), None
+        self.scheduler.configure(self.policy)
+
+    def work(self) -> None:
+        """Begin or go on with a pass, for one slice of time."""
+        if not self._allowed():
+            return
+        state = self._state
+        deadline = time.monotonic() + _SLICE_SECONDS
+        while (proposal := self._next()) is not False:
+            if proposal:
+                proposals.carry_out(state, proposal)
+            if time.monotonic() > deadline:
+                return
+
+    def _allowed(self) -> bool:
+        if self._settling and self._state.moms and all(mom.connected for mom in self._state.moms.values()):
+            self._settling, self._not_before = False, 0.0
+        if not self._state.server.flag("scheduling"):
+            self._forget_finished()
+            return False
+        return not self.holds and time.monotonic() >= self._not_before
+
+    def _forget_finished(self) -> None:
+        """With scheduling off, news of jobs that are long gone must not pile up."""
+        if len(self._state.news.jobs) > 2 * len(self._state.jobs) + 10_000:
+            self._start_afresh()
+
+    def _next(self) -> Proposal | Literal[False] | None:
+        """False once there is no pass to go on with. A fault in the scheduler must not take the server with it."""
+        try:
+            if self._pass is None and self.scheduler.due():
+                self._settling, self._pass = False, self.scheduler.run()
+            if self._pass is not None:
+                return next(self._pass)
+        except StopIteration:
+            self._pass = None
+        except Exception:
+            _log.exception("The pass failed, and scheduling rests for %s seconds", _FAULT_PAUSE)
+            self._start_afresh()
+            self._not_before = time.monotonic() + _FAULT_PAUSE
+        return False
+
+    def _start_afresh(self) -> None:
+        state = self._state
+        state.news = News(dict(state.jobs), set(state.vnodes), set(state.reservations), policy=True)
+        self.scheduler, self._pass = Scheduler(state, self.policy), None
+
+    def wake_at(self) -> float | None:
+        """When `work` next has something to do, if nothing else happens."""
+        now = self._state.now
+        if self.holds or not self._state.server.flag("scheduling"):
+            return None
+        if (rest := self._not_before - time.monotonic()) > 0:
+            return now + rest
+        return now if self._pass is not None or self.scheduler.due() else self.scheduler.wake_at()

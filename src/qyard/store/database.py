@@ -1,0 +1,65 @@
+"""The little that the store needs of a database, and SQLite as one."""
+
+import os
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Protocol
+
+Row = tuple[Any, ...]
+
+
+class StoreError(Exception):
+    """The store cannot be read or written. If this ends a commit, the commit may or may not have happened."""
+
+
+class Database(Protocol):
+    """Statements are SQL that SQLite and PostgreSQL share, with `?` for each value. Each call may raise StoreError."""
+
+    def query(self, statement: str, values: Sequence[object] = ()) -> list[Row]: ...
+
+    def commit(self, batches: list[tuple[str, Sequence[Row]]]) -> None:
+        """Run each statement for each of its rows, as one durable transaction."""
+
+    def is_empty(self) -> bool: ...
+
+    def close(self) -> None: ...
+
+
+class Sqlite:
+    def __init__(self, path: str) -> None:
+        self._path = path
+        with self._translating():
+            if path != ":memory:":
+                # Scripts and environments are in it, and SQLite gives its other files the same mode.
+                os.close(os.open(path, os.O_RDWR | os.O_CREAT, 0o600))
+            self._connection = sqlite3.connect(path, isolation_level=None, timeout=5)
+            for setting in ("journal_mode = WAL", "synchronous = FULL", "journal_size_limit = 67108864"):
+                self._connection.execute(f"PRAGMA {setting}")
+
+    @contextmanager
+    def _translating(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            raise StoreError(f"{self._path}: {error}") from error
+
+    def query(self, statement: str, values: Sequence[object] = ()) -> list[Row]:
+        with self._translating():
+            return self._connection.execute(statement, values).fetchall()
+
+    def commit(self, batches: list[tuple[str, Sequence[Row]]]) -> None:
+        connection = self._connection
+        with self._translating(), connection:
+            connection.execute("BEGIN")
+            for statement, rows in batches:
+                if len(rows) == 1:
+                    connection.execute(statement, rows[0])
+                else:
+                    connection.executemany(statement, rows)
+
+    def is_empty(self) -> bool:
+        return not self.query("SELECT 1 FROM sqlite_master LIMIT 1")
+
+    def close(self) -> None:
+        self._connection.close()
