@@ -69,9 +69,13 @@ def names_server(home: Home, name: str) -> bool:
 
 
 class Connection:
-    """Opens at the first request, or at `open`. The server takes the caller to be the effective user of that moment."""
+    """The server takes the caller to be whoever was the effective user when the connection opened.
 
-    def __init__(self, server: str = "", home: Home | None = None) -> None:
+    It opens by itself, at first and after a restart of the server, unless `on_demand` is off.
+    """
+
+    def __init__(self, server: str = "", home: Home | None = None, *, on_demand: bool = True) -> None:
+        self._on_demand = on_demand
         self.home = home or find_home()
         self.server_name = self.home.server_name
         self._socket: _socket.socket | None = None
@@ -87,10 +91,6 @@ class Connection:
         name, _, server = name.partition("@")
         self.check_server(server)
         return name
-
-    @property
-    def is_open(self) -> bool:
-        return self._socket is not None
 
     def open(self) -> _socket.socket:
         self.close()
@@ -192,15 +192,21 @@ class Connection:
             raise PbsError(errors.BADATVAL, str(error)) from None
         if len(message) > frame.LIMIT:
             raise PbsError(errors.PROTOCOL, f"a request may hold at most {frame.LIMIT >> 20} MiB")
-        opened = self._socket or self.open()
+        if self._socket and self._delivered(self._socket, message):
+            return self._socket
+        if self._on_demand and self._delivered(opened := self.open(), message):
+            return opened
+        raise Unreachable(self.server_name, "The server closed the connection")
+
+    def _delivered(self, opened: _socket.socket, message: bytes) -> bool:
         try:
             opened.sendall(message, _socket.MSG_NOSIGNAL)
         except BaseException as error:
             self.close()
-            if isinstance(error, OSError):
-                raise Unreachable(self.server_name, str(error.strerror)) from None
+            if isinstance(error, ConnectionError):
+                return False
             raise
-        return opened
+        return True
 
     def _receive(self, opened: _socket.socket) -> tuple[list[str], bytes]:
         received = self._unread

@@ -49,14 +49,11 @@ def main(arguments: list[str]) -> int:
 def _manage(arguments: Arguments) -> int:
     """The exit status is the last directive's."""
     source = Source()
-    connection = server_connection(arguments.operands)
-    session = Session(connection, source, quiet="-z" in arguments)
+    session = Session(server_connection(arguments.operands), source, quiet="-z" in arguments)
     status = 0
     for text in _statements(arguments, source):
         if "-e" in arguments:
             write(printable(text) + "\n")
-        if source.is_terminal:
-            connection.close()  # The server may have restarted while the user thought.
         if (outcome := _carry_out(session, text, checking="-n" in arguments)) is None:
             break
         if (status := outcome) and "-a" in arguments:
