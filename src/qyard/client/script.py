@@ -52,7 +52,7 @@ def directives(script: bytes, prefix: str) -> list[str]:
             if not continued:
                 found.append([])
             continued = line.endswith("\\") and not line.endswith("\\\\")
-            found[-1].append(line.removeprefix(prefix)[: -1 if continued else None].rstrip("\r"))
+            found[-1].append(line.removeprefix(prefix)[: -1 if continued else None].lstrip())
         elif line and line[0] != "#" and (at or line[0] != ":"):
             break
         at = end + 1
@@ -65,4 +65,4 @@ def _is_directive(line: str, prefix: str) -> bool:
 
 
 def _joined(parts: list[str]) -> str:
-    return "".join([" " + part if part.lstrip().startswith("-") else part for part in parts]).strip()
+    return "".join([" " + part if part.startswith("-") else part for part in parts]).strip()

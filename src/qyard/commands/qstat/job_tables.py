@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     Cell = Callable[[str], str]
 
 _UNSET = " -- "
+_HOSTS_LINE = 77
+_LIMIT_COLUMN, _STATE_COLUMN, _TIME_COLUMN = 8, 9, 10
 _DAY = 24 * 3600
 _LIMITS_AND_USE = ["Resource_List.cput", "Resource_List.walltime", "resources_used.cput", "resources_used.walltime"]
 
@@ -107,7 +109,7 @@ def _write_detailed(query: Query, arguments: Arguments) -> None:
     for letter in arguments.among("ns"):
         same_line = "-1" in arguments and (letter == "n" or "-n" not in arguments)
         columns.append("exec_host" if letter == "n" else "comment")
-        cells.append((_hosts if letter == "n" else _comment)(wide, same_line))
+        cells.append(_hosts(same_line) if letter == "n" else _comment(wide, same_line))
     last_cell = cells[-1]
     cells[-1] = lambda text: last_cell(text) + "\n"
     if "-T" in arguments:
@@ -116,9 +118,6 @@ def _write_detailed(query: Query, arguments: Arguments) -> None:
         pages = query.pages([*columns, "Resource_List.cput", "resources_used.cput"])
         pages = (_preferring_cput(page, len(columns) + 3) for page in pages)
     _write_table(_detailed_head(query.server_name, widths, "-T" in arguments), widths[0], cells, pages)
-
-
-_LIMIT_COLUMN, _STATE_COLUMN, _TIME_COLUMN = 8, 9, 10
 
 
 def _preferring_cput(page: list[str], width: int) -> list[str]:
@@ -175,15 +174,13 @@ def _estimate(seconds: str) -> str:
     return f" {text:>5}"
 
 
-def _hosts(wide: bool, same_line: bool) -> "Cell":
-    room = 116 if wide else 74
-
+def _hosts(same_line: bool) -> "Cell":
     def cell(exec_host: str) -> str:
         if same_line:
             return " " + (exec_host or " " + _UNSET)
         lines = [""]
         for host in (exec_host or _UNSET).replace("+", "+\n").split("\n"):
-            if lines[-1] and len(lines[-1]) + len(host) > room:
+            if lines[-1] and len(lines[-1]) + len(host) > _HOSTS_LINE:
                 lines.append("")
             lines[-1] += host
         return "".join(["\n   " + line for line in lines])
@@ -192,7 +189,7 @@ def _hosts(wide: bool, same_line: bool) -> "Cell":
 
 
 def _comment(wide: bool, same_line: bool) -> "Cell":
-    room = 116 if wide else 73
+    room = 113 if wide else 73
 
     def cell(comment: str) -> str:
         text = printable(comment) or _UNSET
