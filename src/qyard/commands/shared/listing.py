@@ -4,7 +4,7 @@ import time
 from _json import encode_basestring_ascii
 
 from qyard import __version__
-from qyard.client.fields import GROUP, NUMBER, OBJECT, TIME, VARIABLES, flatten, members, split_field
+from qyard.client.fields import GROUP, NUMBER, OBJECT, TEXT, TIME, VARIABLES, split_field
 from qyard.client.options import Arguments, Option, UsageError
 from qyard.commands.shared.console import write
 from qyard.commands.shared.memo import Memo
@@ -39,36 +39,39 @@ def write_text(
 ) -> None:
     """`title` goes before each object's name. `line` words an attribute, and `date` a time."""
 
-    def word(field: str) -> str:
-        if field[0] == OBJECT:
-            return f"\n{title}{printable(field[1:])}\n"
-        return "".join(
-            [line(name, date(text) if kind == TIME else printable(text)) for kind, name, text in flatten(field)]
-        )
+    def attribute(kind: str, name: str, text: str) -> str:
+        return line(name, date(text) if kind == TIME else printable(text))
 
-    _write_blocks(pages, word)
+    _write_blocks(pages, lambda name: title + printable(name) + "\n", attribute)
 
 
 def write_delimited(pages: "Iterable[list[str]]", title: str, delimiter: str, date: "Callable[[str], str]") -> None:
-    def word(field: str) -> str:
-        if field[0] == OBJECT:
-            return f"\n{title}{escaped(field[1:], delimiter)}"
-        return "".join(
-            [
-                f"{delimiter}{name}={escaped(date(text) if kind == TIME else text, delimiter)}"
-                for kind, name, text in flatten(field)
-            ]
-        )
+    def attribute(kind: str, name: str, text: str) -> str:
+        return f"{delimiter}{name}={escaped(date(text) if kind == TIME else text, delimiter)}"
 
-    _write_blocks(pages, word)
+    _write_blocks(pages, lambda name: title + escaped(name, delimiter), attribute)
 
 
 def escaped(text: str, delimiter: str) -> str:
     return printable(text.replace("\\", "\\\\")).replace(delimiter, "\\" + delimiter)
 
 
-def _write_blocks(pages: "Iterable[list[str]]", word: "Callable[[str], str]") -> None:
+def _write_blocks(
+    pages: "Iterable[list[str]]", heading: "Callable[[str], str]", attribute: "Callable[[str, str, str], str]"
+) -> None:
     """Each object's wording starts with a newline, which belongs at the end of the one before."""
+    groups: dict[str, Memo] = {}
+
+    def word(field: str) -> str:
+        if (kind := field[0]) == OBJECT:
+            return "\n" + heading(field[1:])
+        name, _, text = field[1:].partition("=")
+        if kind != GROUP:
+            return attribute(kind, name, text)
+        if name not in groups:
+            groups[name] = Memo(lambda member: word(f"{member[0]}{name}.{member[1:]}"))
+        return "".join(map(groups[name].__getitem__, text.split("\n")))
+
     worded = Memo(word).__getitem__
     for page in pages:
         parts = [*map(worded, page), "\n"]
@@ -101,6 +104,7 @@ class JsonListing:
         self._server_name = server_name
         self._key = key
         self._dated = dated
+        self._members = Memo(self._member)
         self._names = Memo(lambda name: f",\n\t\t\t{json_string(name)}:\t")
 
     def write(self, pages: "Iterable[list[str]]") -> None:
@@ -124,15 +128,24 @@ class JsonListing:
         kind, name, text = split_field(field)
         return self._names[name] + self.value(kind, name, text)
 
+    def _member(self, field: str) -> str:
+        kind, name, text = split_field(field)
+        return f"\n\t\t\t\t{json_string(name)}:\t{self._plain(kind, text)}"
+
     def value(self, kind: str, name: str, text: str) -> str:
+        if kind == GROUP:
+            return _json_object(map(self._members.__getitem__, text.split("\n")))
+        if kind == VARIABLES:
+            return _json_object(
+                [self._members[f"{TEXT}{name}={value}"] for name, value in split_variables(text).items()]
+            )
+        return self._plain(kind, text)
+
+    def _plain(self, kind: str, text: str) -> str:
         if kind == NUMBER or (kind == TIME and not self._dated):
             return _json_number(text)
-        if kind == GROUP:
-            return _json_object([(member[1], self.value(*member)) for member in members(text)])
-        if kind == VARIABLES:
-            return _json_object([(name, json_string(value)) for name, value in split_variables(text).items()])
         return json_string(date_text(text) if kind == TIME else text)
 
 
-def _json_object(pairs: list[tuple[str, str]]) -> str:
-    return "{" + ",".join([f"\n\t\t\t\t{json_string(name)}:\t{value}" for name, value in pairs]) + "\n\t\t\t}"
+def _json_object(members: "Iterable[str]") -> str:
+    return "{" + ",".join(members) + "\n\t\t\t}"
