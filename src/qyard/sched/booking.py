@@ -1,0 +1,196 @@
+"""Confirms or denies reservations and changes to them, and finds other vnodes for those that have lost some."""
+
+from collections.abc import Generator
+
+from qyard.model.ask import Ask, Chunk
+from qyard.model.job import ON_NODES
+from qyard.model.placement import Placement, add_amounts, by_vnode
+from qyard.model.proposals import Book, Deny
+from qyard.model.reservation import Change, Occurrence, Reservation
+from qyard.model.values import Amount
+from qyard.sched.calendar import SOME_DAY
+from qyard.sched.occupancy import ask_of
+from qyard.sched.picture import Picture
+from qyard.sched.placing import search
+from qyard.sched.placing.cluster import QUEUE, RESERVABLE
+from qyard.sched.placing.shape import Shape
+from qyard.sched.placing.timeline import Claims, Window, all_allow
+from qyard.sched.policy.budgets import charges
+from qyard.sched.shortage import Shortages
+
+Decision = Generator[None, None, Book | Deny | None]
+_POOL = ((QUEUE, ""), (RESERVABLE, "True"))
+_TAKEN = "running jobs or other reservations have the resources at that time"
+
+
+def is_pending(reservation: Reservation) -> bool:
+    return not reservation.confirmed or reservation.change is not None
+
+
+class Bookings:
+    """The calendar must hold no promises, since reservations come before them."""
+
+    def __init__(self, picture: Picture) -> None:
+        self._picture, self._occupancy = picture, picture.occupancy
+        self._now = int(picture.state.now)
+
+    def decide(self, reservation: Reservation) -> Decision:
+        """It leaves the reservation's own bookings incomplete: have the picture follow it afterwards."""
+        if not reservation.confirmed:
+            return self._as_soon_as_possible(reservation) if reservation.asap else (yield from self._new(reservation))
+        if change := reservation.change:
+            later = reservation.occurrences[1:]
+            yield from self._occupancy.follow_reservation(reservation.id, later)
+            if not (placement := self._altered(reservation, change)):
+                return self._deny(reservation, change.ask, change.start, change.end)
+            return Book(reservation.id, [Occurrence(change.start, change.end, placement), *later])
+        return (yield from self._mend(reservation))
+
+    def shape_of(self, ask: Ask) -> Shape:
+        return self._picture.shapes.of(ask, _POOL, self._picture.site.group_keys)
+
+    def _window(self, start: int, end: int) -> Window:
+        start = max(start, self._now)
+        return self._picture.calendar.window(self._now, start, max(1, end - start), max(1, end - start))
+
+    def _is_dedicated(self, start: int, end: int) -> bool:
+        dedicated = self._picture.site.policy.hours.next_dedicated(start)
+        return dedicated is not None and dedicated[0] < end
+
+    def _find(self, ask: Ask, window: Window, kept: search.Kept | None = None) -> Placement | None:
+        pools = charges(self._occupancy.budgets.pools, ask)
+        return search.find(self.shape_of(ask), window, kept) if all(p.allows(n, window) for p, n in pools) else None
+
+    def _deny(self, reservation: Reservation, ask: Ask, start: int, end: int) -> Deny:
+        if self._is_dedicated(start, end):
+            return Deny(reservation.id, "it would overlap dedicated time")
+        refusal = Shortages(self._picture.shapes, self._now).of(self.shape_of(ask))
+        return Deny(reservation.id, refusal.reason if refusal and refusal.never else _TAKEN)
+
+    def _new(self, reservation: Reservation) -> Decision:
+        """Each occurrence is tried where the last one is."""
+        ask, occurrences = reservation.ask, []
+        placement: Placement | None = None
+        claims: Claims = []
+        for one in reservation.occurrences:
+            window = self._window(one.start, one.end)
+            if not (placement and all_allow(claims, window)):
+                placement = self._find(ask, window)
+                claims = self._occupancy.reservation_claims(placement or [], ask)
+            if not placement or self._is_dedicated(one.start, one.end):
+                return self._deny(reservation, ask, one.start, one.end)
+            occurrences.append(Occurrence(one.start, one.end, placement))
+            yield
+        return Book(reservation.id, occurrences)
+
+    def _as_soon_as_possible(self, reservation: Reservation) -> Book | Deny:
+        ask, length = reservation.ask, reservation.current.end - reservation.current.start
+        hours, start = self._picture.site.policy.hours, self._now
+        while found := self._picture.calendar.earliest(
+            self._now, start, (length, length), lambda w: self._find(ask, w)
+        ):
+            if (start := found[0]) >= SOME_DAY:
+                return Deny(reservation.id, "it would have to wait for jobs that have no walltime")
+            if not ((dedicated := hours.next_dedicated(start)) and dedicated[0] < start + length):
+                return Book(reservation.id, [Occurrence(start, start + length, found[1])])
+            start = dedicated[1]
+        return self._deny(reservation, ask, 0, 0)
+
+    def _altered(self, reservation: Reservation, change: Change) -> Placement | None:
+        """Only the time that it gains has to be free. A chunk moves only if its own vnodes are not."""
+        old = reservation.current
+        gained = [(change.start, min(change.end, old.start)), (max(change.start, old.end), change.end)]
+        gained = [(start, end) for start, end in gained if max(start, self._now) < end]
+        windows = [self._window(*times) for times in gained]
+        if any(self._is_dedicated(*times) for times in gained):
+            return None
+        if not (own := self._subset(reservation, change.ask, windows)):
+            return None
+        claims = self._occupancy.reservation_claims(own, change.ask)
+        if all(line.allows(need, window) for window in windows for line, need in claims):
+            return own
+        return None if reservation.running else self._moved(own, change.ask, self._window(change.start, change.end))
+
+    def _subset(self, reservation: Reservation, ask: Ask, windows: list[Window]) -> Placement | None:
+        """The chunks that a smaller select keeps: those that jobs are using, and then those that are free."""
+        placement = reservation.current.placement
+        if ask.chunks == reservation.ask.chunks:
+            return placement
+        kinds, wanted = _kinds(reservation.ask), _kinds(ask)
+        if len(kinds) != len(placement):
+            return None
+        left = {kind: wanted.count(kind) for kind in set(wanted)}
+        chosen: dict[Chunk, Placement] = {kind: [] for kind in left}
+        used = self._used_inside(reservation)
+        free = self._free_chunks(placement, ask, windows)
+        rest = dict(sorted(enumerate(placement), key=lambda pair: pair[0] not in free))
+        for needed_only in (True, False):
+            for at, chunk in list(rest.items()):
+                needed = any(used.get(s.vnode, {}).get(name, 0) > 0 for s in chunk for name in s.amounts)
+                if left.get(kinds[at]) and (needed or not needed_only):
+                    left[kinds[at]] -= 1
+                    chosen[kinds[at]].append(rest.pop(at))
+                    for share in chunk:
+                        add_amounts(used.setdefault(share.vnode, {}), share.amounts, -1)
+        stranded = any(used.get(s.vnode, {}).get(n, 0) > 0 for chunk in rest.values() for s in chunk for n in s.amounts)
+        if stranded or any(left.values()):
+            return None
+        in_turn = {kind: iter(chunks) for kind, chunks in chosen.items()}
+        return [next(in_turn[kind]) for kind in wanted]
+
+    def _used_inside(self, reservation: Reservation) -> dict[str, dict[str, Amount]]:
+        state, used = self._picture.state, dict[str, dict[str, Amount]]()
+        for name in by_vnode(reservation.current.placement).keys() & state.vnodes.keys():
+            for job in state.jobs_of(state.vnodes[name].jobs):
+                if job.queue == reservation.queue and job.run and job.state in ON_NODES:
+                    add_amounts(used.setdefault(name, {}), by_vnode(job.run.placement)[name])
+        return used
+
+    def _free_chunks(self, placement: Placement, ask: Ask, windows: list[Window]) -> search.Kept:
+        """As many of the chunks as can stay where they are."""
+        cluster, kept = self._picture.cluster, {}
+        taken: dict[object, tuple[int, ...]] = {}
+        for at, chunk in enumerate(placement):
+            claims = [
+                (
+                    node,
+                    (need[0], *[a + b for a, b in zip(need[1:], taken[node][1:], strict=True)])
+                    if node in taken
+                    else need,
+                )
+                for node, need in cluster.claims_for([chunk], ask.place.sharing)
+            ]
+            nodes = [cluster.nodes.get(share.vnode) for share in chunk]
+            if all(node and node.usable for node in nodes) and all(n.allows(v, w) for w in windows for n, v in claims):
+                kept[at] = chunk
+                taken.update(claims)
+        return kept
+
+    def _moved(self, placement: Placement, ask: Ask, window: Window, fixed: bool = False) -> Placement | None:
+        """With `fixed`, chunks that can stay must."""
+        kept = self._free_chunks(placement, ask, [window])
+        if len(kept) == len(placement):
+            claims = self._occupancy.reservation_claims(placement, ask)
+            return placement if all(line.allows(need, window) for line, need in claims) else None
+        partly = kept and ask.place.arrangement != "pack" and len(_kinds(ask)) == len(placement)
+        if partly and (found := self._find(ask, window, kept)):
+            return found
+        return None if fixed and kept else self._find(ask, window)
+
+    def _mend(self, reservation: Reservation) -> Decision:
+        yield from self._occupancy.follow_reservation(reservation.id, [])
+        mended = []
+        for at, one in enumerate(reservation.occurrences):
+            running = reservation.running and not at
+            placement = self._moved(one.placement, ask_of(reservation, at), self._window(one.start, one.end), running)
+            if not placement or (running and not self._used_inside(reservation).keys() <= by_vnode(placement).keys()):
+                return None
+            mended.append(Occurrence(one.start, one.end, placement))
+            yield
+        return Book(reservation.id, mended) if mended != reservation.occurrences else None
+
+
+def _kinds(ask: Ask) -> list[Chunk]:
+    """One for each chunk, without what does not bear on where it is."""
+    kinds = [Chunk(1, tuple(sorted(chunk.amounts)), tuple(sorted(chunk.matches))) for chunk in ask.chunks]
+    return [kind for kind, chunk in zip(kinds, ask.chunks, strict=True) for _ in range(chunk.count)]

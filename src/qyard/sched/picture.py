@@ -1,0 +1,186 @@
+"""The scheduler's own picture of the state: kept up from the news, and drawn afresh when the policy changes."""
+
+import heapq
+from collections.abc import Iterable, Iterator
+from weakref import WeakValueDictionary
+
+from qyard.model.ask import Ask
+from qyard.model.job import SUSPENDED, Job
+from qyard.model.resources import Resource
+from qyard.model.state import News
+from qyard.sched.backlog import Backlog, Entry, Kind, Line
+from qyard.sched.demand import Demand, Resumption, lengths_of
+from qyard.sched.occupancy import Occupancy
+from qyard.sched.placing.cluster import Cluster, Node, traits_of
+from qyard.sched.placing.layout import matches
+from qyard.sched.placing.shape import Shape
+from qyard.sched.placing.shapes import Shapes
+from qyard.sched.placing.timeline import FOREVER
+from qyard.sched.policy.budgets import Budget, charges
+from qyard.sched.policy.levels import Levels
+from qyard.sched.policy.opening import Opening
+from qyard.sched.policy.order import Order
+from qyard.sched.policy.site import QueueView, Site
+from qyard.sched.policy.usage import Usage
+from qyard.sched.refusal import Cause, Refusal
+
+# How many jobs or vnodes are taken in between two pauses.
+BATCH = 64
+
+
+def waits(job: Job) -> bool:
+    return (
+        bool(job.run and job.run.wants_resume and not job.run.ending) if job.state == SUSPENDED else job.wants_to_start
+    )
+
+
+def basis_of(job: Job) -> tuple[object, ...]:
+    return job.ask, job.attrs, job.queue, job.rank, job.user, job.group, job.state == SUSPENDED and job.run
+
+
+def draw_cluster(site: Site) -> Iterator[Cluster | None]:
+    """Yields None a number of times, and then the cluster."""
+    vnodes, catalog = list(site.state.vnodes.values()), site.state.catalog
+    offered = {name for vnode in vnodes for name in vnode.capacity}.union(site.options.resource_unset_infinite)
+    cluster = Cluster(catalog, site.options, [one.name for one in catalog.values() if _counts(one, offered)])
+    for count, vnode in enumerate(vnodes, 1):
+        cluster.nodes[vnode.name] = Node(cluster, vnode, cluster.capacity_of(vnode))
+        if not count % BATCH:
+            yield None
+    cluster.arrange()
+    yield cluster
+
+
+def _counts(resource: Resource, offered: set[str]) -> bool:
+    return resource.used_on_vnode and resource.name in offered
+
+
+class Picture:
+    def __init__(self, site: Site, cluster: Cluster, usage: Usage | None) -> None:
+        self.site, self.state = site, site.state
+        self.cluster = cluster
+        self.shapes = Shapes(cluster, site.sched.flag("only_explicit_psets"), not site.sched.flag("do_not_span_psets"))
+        self.occupancy = Occupancy(site, cluster)
+        self.calendar = self.occupancy.calendar
+        self.backlog = Backlog()
+        self.levels = Levels(site)
+        self.order = Order(site, sum(int(node.vnode.capacity.get("ncpus", 0)) for node in cluster.nodes.values()))
+        self.usage = (usage or Usage(site)) if self.order.uses_usage else None
+        if self.usage:
+            self.usage.follow(site)
+        # Earlier refusals and promises may no longer stand, so all jobs must be weighed again.
+        self.unsettled = True
+        # The jobs that have joined the backlog and have not been weighed, and those that changed in any way.
+        self.fresh: dict[str, Entry] = {}
+        self.touched: dict[str, Entry] = {}
+        self.counts_eligible_time = site.server.flag("eligible_time_enable")
+        self._demands: WeakValueDictionary[tuple[Shape, tuple[int, int]], Demand] = WeakValueDictionary()
+
+    def is_outdated(self, news: News) -> bool:
+        if news.policy and self.site.is_outdated():
+            return True
+        for name in news.vnodes:
+            node, vnode = self.cluster.nodes.get(name), self.state.vnodes.get(name)
+            if (node and node.vnode) is not vnode or (node and vnode and node.traits != traits_of(vnode)):
+                return True
+        return False
+
+    def follow(self, news: News) -> Iterator[None]:
+        if news.policy:
+            self.unsettled |= self.site.follow_queues()
+        if news.vnodes:
+            self._follow_vnodes(news.vnodes)
+        for name in news.reservations:
+            yield from self.follow_reservation(name)
+        for count, job in enumerate(news.jobs.values(), 1):
+            self.follow_job(job)
+            if not count % BATCH:
+                yield
+        overruns = self.calendar.overruns
+        while overruns and overruns[0][0] <= self.state.now:
+            end, job_id = heapq.heappop(overruns)
+            if (hold := self.calendar.holds.get(job_id)) and hold.end == end:
+                self.occupancy.follow_job(hold.job, afresh=True)
+
+    def _follow_vnodes(self, names: Iterable[str]) -> None:
+        for shapes in [self.shapes, *[inside.shapes for inside in self.occupancy.inside.values()]]:
+            nodes = shapes.cluster.nodes
+            changed = [node for name in nodes.keys() & names if (node := nodes[name]).usable != node.vnode.usable]
+            for node in changed:
+                node.usable = node.vnode.usable
+                node.changes[node] = True
+            if changed:
+                shapes.forget_service()
+                self.calendar.version += 1
+                self.unsettled = True
+
+    def follow_reservation(self, name: str) -> Iterator[None]:
+        yield from self.occupancy.follow_reservation(name)
+        if self.occupancy.follow_inside(name) and (queue := self.state.queues.get(name.partition(".")[0])):
+            self.unsettled = True
+            ids = [one for job_id in queue.jobs for one in (job_id, *self.state.subjobs.get(job_id, ()))]
+            for job in self.state.jobs_of(ids):
+                self.follow_job(job, afresh=True)
+                yield
+
+    def follow_job(self, job: Job, afresh: bool = False) -> None:
+        job = self.state.jobs.get(job.id, job)
+        self.follow_run(job, afresh)
+        entry, waiting = self.backlog.entries.get(job.id), waits(job) and job.id in self.state.jobs
+        if entry and (afresh or not waiting or entry.basis != basis_of(job)):
+            self.backlog.remove(entry)
+            self.fresh.pop(job.id, None)
+            self.unsettled |= entry.aside
+            entry = None
+        if waiting and not entry and not (queue := self.site.queue(job.queue)).routes:
+            entry = self.fresh[job.id] = Entry(job, self.kind_of(job, queue), self.order.key(job), basis_of(job))
+            self.backlog.add(entry)
+        if entry and self.counts_eligible_time:
+            self.touched[job.id] = entry
+
+    def follow_run(self, job: Job, afresh: bool = False) -> None:
+        self.occupancy.follow_job(job, afresh)
+        if self.usage:
+            self.usage.note(job)
+
+    def kind_of(self, job: Job, queue: QueueView) -> Kind:
+        """The kind in the backlog that the job belongs to, or else a new one that is not in it yet."""
+        budgets, suspended = self.occupancy.budgets_of(queue, job), job.state == SUSPENDED
+        entity = self.site.entity_of(job) if self.site.options.fair_share else ""
+        line_name = queue, id(budgets), entity, suspended
+        line = self.backlog.lines.get(line_name)
+        if line is None:
+            line = Line(line_name, queue, Opening(self.site, queue), budgets, entity, suspended)
+        may_be_top = job.attrs.get("topjob_ineligible") != "True" and not queue.reservation
+        name = job.id if suspended else (job.ask, may_be_top)
+        return line.all_kinds.get(name) or self._new_kind(name, line, job, may_be_top)
+
+    def _new_kind(self, name: object, line: Line, job: Job, may_be_top: bool) -> Kind:
+        ask, run = job.ask, job.run
+        shape, lengths = self.shape_of(ask, line.queue), lengths_of(ask)
+        drawn = [charge for charge in charges(line.budgets, ask) if not charge[0].soft]
+        if line.suspended and run:
+            used = run.suspended - run.started - run.paused
+            left = max(1, ask.walltime - used) if ask.walltime is not None else FOREVER
+            on_nodes = [claim for claim in self.occupancy.given_up(job, run) if not isinstance(claim[0], Budget)]
+            demand: Demand = Resumption(shape, (left, left), run.placement, on_nodes)
+            drawn = [(budget, amount) for budget, amount in drawn if budget.names[0] not in run.kept]
+        elif (known := self._demands.get((shape, lengths))) is None:
+            demand = self._demands[shape, lengths] = Demand(shape, lengths)
+        else:
+            demand = known
+        return Kind(name, line, ask, demand, drawn, self._mismatch(ask, line.queue), may_be_top)
+
+    def shape_of(self, ask: Ask, queue: QueueView) -> Shape:
+        if inside := self.occupancy.inside.get(queue.reservation):
+            return inside.shapes.of(ask, (), ())
+        return self.shapes.of(ask, self.shapes.pool_of(queue.name), queue.group_keys)
+
+    def _mismatch(self, ask: Ask, queue: QueueView) -> Refusal | None:
+        for owner, resource, offered in self.occupancy.budgets.offers(queue):
+            if (wanted := ask.get(resource.name)) is None:
+                continue
+            enough = resource.numeric and resource.amount(offered) >= resource.amount(wanted)
+            if not (enough or matches(resource.type, offered, wanted)):
+                return Refusal(Cause.POOL, True, resource.name, wanted, total=offered, queue=owner)
+        return None

@@ -1,0 +1,1 @@
+"""Where a request fits, and for how long: vnodes, placement sets and the search over them."""
