@@ -1,0 +1,113 @@
+import pytest
+from world import START, Accounts, World, refused
+
+from qyard.model import errors
+from qyard.model.effects import Account
+from qyard.server.accounting_log import AccountingLog
+from qyard.store import schema
+from qyard.store.database import Sqlite, StoreError
+from qyard.store.store import Store
+
+
+@pytest.fixture
+def database(tmp_path):
+    return Sqlite(str(tmp_path / "store.db"))
+
+
+def count(database, table):
+    return database.query(f"SELECT count(*) FROM {table}")[0][0]
+
+
+def purge(world):
+    while world.store.purge():
+        pass
+
+
+def test_what_was_not_committed_is_not_there(database):
+    world = World(database=database)
+    kept = world.submit()
+    world.commit()
+    world.submit()
+    world.restart()
+    assert list(world.state.jobs) == [kept]
+
+
+def test_history_is_purged_with_its_subjobs_and_texts(database):
+    world = World(database=database)
+    world.qmgr("set", "server", job_history_duration=100)
+    world.submit(array_indices_submitted="1-2", Variable_List="A=1")
+    held = world.submit(Hold_Types="u", Variable_List="A=2")
+    world.settle()
+    world.end("0[1]")
+    world.advance(10_000)
+    purge(world)
+    assert world.show("0[1]")["job_state"] == "X"
+    world.end("0[2]")
+    world.advance(99)
+    purge(world)
+    assert world.show("0[]")["Variable_List"].startswith("A=1")
+    world.advance(10_000)
+    purge(world)
+    refused(errors.UNKJOBID, world.job, "0[1]")
+    assert (count(database, "history"), count(database, "texts")) == (0, 2)
+    world.restart()
+    assert world.show(held)["Variable_List"].startswith("A=2")
+
+
+def test_without_history_a_finished_job_is_gone(database):
+    world = World(database=database)
+    world.qmgr("set", "server", job_history_enable=False)
+    job = world.submit()
+    world.settle()
+    world.end(job)
+    refused(errors.UNKJOBID, world.job, job)
+    world.commit()
+    assert count(database, "history") == count(database, "jobs") == 0
+
+
+def test_history_lists_each_job_once_in_order_for_the_owners_asked(database):
+    world = World(database=database)
+    jobs = [world.submit(("alice", "bob", "carol")[n % 3]) for n in range(1500)]
+    for job in jobs[:1400]:
+        world.do("delete", job, "root")
+        if job == "999.svr":
+            world.commit()
+    assert list(world.status("job", history="1")) == jobs
+    listed = world.status("job", history="1", conditions=[("User_List", "eq", "alice,carol")])
+    assert list(listed) == [job for n, job in enumerate(jobs) if n % 3 != 1]
+
+
+def test_a_store_from_a_later_release_is_refused(database):
+    World(database=database)
+    database.commit([("UPDATE meta SET value = ? WHERE name = 'format'", [(str(schema.FORMAT + 1),)])])
+    with pytest.raises(StoreError, match="later release"):
+        Store(database, "svr", Accounts(), START)
+
+
+def test_a_damaged_record_is_refused(database):
+    world = World(database=database)
+    world.submit()
+    world.commit()
+    database.commit([("UPDATE jobs SET body = ?", [(b'{"id":',)])])
+    with pytest.raises(StoreError, match="cannot be read"):
+        world.restart()
+
+
+@pytest.mark.parametrize("survives", [0, 10, 27, 1000], ids="{} bytes survive".format)
+def test_each_accounting_record_appears_once_whatever_a_crash_left_of_the_file(database, tmp_path, survives):
+    World(database=database)
+    (folder := tmp_path / "accounting").mkdir()
+    log = AccountingLog(str(folder), database)
+    for number in range(2):
+        database.commit(log.stage([Account("E", str(number), "x=1")], START))
+        log.write()
+    database.commit(log.stage([Account("E", "2", "x=1")], START))
+    log.stage([Account("E", "never committed", "x=1")], START)
+    (file,) = folder.iterdir()
+    file.write_bytes(file.read_bytes()[:survives])
+
+    log = AccountingLog(str(folder), database)
+    database.commit(log.stage([Account("E", "3", "x=1")], START))
+    database.commit(log.sync())
+    assert [line[19:] for line in file.read_text().splitlines()] == [f";E;{number};x=1" for number in range(4)]
+    assert count(database, "accounting") == 0
