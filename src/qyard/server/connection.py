@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import re
 import socket
 import struct
 from collections import Counter
@@ -11,7 +12,7 @@ from typing import cast
 from qyard import frame
 from qyard.model import bounds, errors
 from qyard.model.errors import PbsError
-from qyard.model.request import Request
+from qyard.model.request import Caller, Request
 from qyard.rules import access
 from qyard.server.accounts import user_name
 from qyard.server.core import Server
@@ -19,6 +20,7 @@ from qyard.server.handlers import HANDLERS, READING
 from qyard.server.reply import refusal
 
 _CREDENTIALS = struct.Struct("iII")
+_NAME = re.compile(r"\w[\w.$-]{0,254}")
 _FLUSH_SECONDS = 1.0
 _log = logging.getLogger("request")
 
@@ -51,7 +53,8 @@ class Connection(asyncio.Protocol):
         self._arrival: asyncio.Future[None] | None = None
         self._drained = asyncio.Event()
         self._drained.set()
-        self._changing = False
+        # Whom a gateway says that it speaks for: user and host.
+        self._vouched: tuple[str, str] | None = None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
@@ -128,21 +131,42 @@ class Connection(asyncio.Protocol):
         server.begin_turn()
         before = len(state.effects), len(state.unsaved.jobs), len(state.unsaved.records)
         try:
+            if verb == "as":
+                self._vouch(parts[2])
+                return
             if (handler := HANDLERS.get(verb)) is None:
                 raise PbsError(errors.UNKREQ, f"qyard has no request {verb[:80]!r}")
-            caller = access.identify(state, user_name(self._uid), state.name, self._uid in (0, self._all.owner))
-            self._changing = verb not in READING
-            if (values := await handler(server, Request(caller, *parts, data), self)) is not None:
+            if (values := await handler(server, Request(self._caller(), *parts, data), self)) is not None:
                 self.send(["ok", *values])
         except PbsError as error:
             self.send(refusal(error))
         except Exception:
             _log.exception("The request %s failed", verb)
-            if self._changing and before != (len(state.effects), len(state.unsaved.jobs), len(state.unsaved.records)):
+            if verb not in READING and before != (
+                len(state.effects),
+                len(state.unsaved.jobs),
+                len(state.unsaved.records),
+            ):
                 server.fail()
             else:
                 self.send(refusal(PbsError(errors.INTERNAL, "the server's log has the details")))
-        self._changing = False
+
+    def _vouch(self, options: dict[str, str]) -> None:
+        if self._uid not in (0, self._all.owner):
+            raise PbsError(errors.PERM, "only root, or the owner of a personal cluster, may speak for others")
+        user, host = options.get("user", ""), options.get("host") or self._server.state.name
+        if not (_NAME.fullmatch(user) and _NAME.fullmatch(host)):
+            raise PbsError(errors.BADUSER, "that is not a user's or a host's name")
+        if self._all.owner and user != user_name(self._all.owner):
+            raise PbsError(errors.PERM, f"this is the personal cluster of {user_name(self._all.owner)}")
+        self._vouched = user, host
+        self.send(["ok"])
+
+    def _caller(self) -> Caller:
+        state, owner = self._server.state, self._all.owner
+        if self._vouched is None:
+            return access.identify(state, user_name(self._uid), state.name, self._uid in (0, owner))
+        return access.identify(state, *self._vouched, self._vouched == (user_name(owner), state.name))
 
     def send(self, fields: list[str], data: bytes = b"") -> None:
         self._queue(frame.encode_joined("\0".join(fields), data))
