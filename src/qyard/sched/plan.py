@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from qyard.model.placement import Placement
-from qyard.sched.backlog import Entry, Kind
+from qyard.sched.backlog import Entry, Kind, Line
 from qyard.sched.calendar import SOME_DAY, Booking
 from qyard.sched.demand import Sieve
 from qyard.sched.picture import Picture
@@ -54,9 +54,13 @@ class Plan:
         # For each level: the demands that cannot be met even by preempting.
         self.hopeless: dict[Level, Sieve] = {}
         self.promises: dict[str, Promise] = {}
-        self.earlier: dict[str, Promise] = (earlier.promises or earlier.earlier) if earlier else {}
+        self.earlier: dict[str, Promise] = (earlier.promises if earlier.walked else earlier.earlier) if earlier else {}
+        self.tops: dict[str, Line] = {}
+        # A top job stays one when a job that backfills brings its owner to a limit.
+        self.were_top: dict[str, Line] = (earlier.tops if earlier.walked else earlier.were_top) if earlier else {}
+        self.walked = False
         self.owed: deque[Entry] = deque()
-        self._tops: dict[str, int] = {}
+        self._places: dict[str, int] = {}
         # The position of the last job that later ones must not delay.
         self.last_top: Position = ()
         # With no backfill: the job that none may pass.
@@ -67,13 +71,14 @@ class Plan:
     def has_top_place(self, queue: QueueView) -> bool:
         if not self._picture.site.options.strict_ordering or queue.reservation:
             return False
-        return self._tops.get(queue.depth_of, 0) < queue.depth or not (queue.depth or queue.depth_of)
+        return self._places.get(queue.depth_of, 0) < queue.depth or not (queue.depth or queue.depth_of)
 
     def make_top(self, entry: Entry, position: Position) -> None:
         queue = entry.kind.line.queue
         self.last_top = position
+        self.tops[entry.job.id] = entry.kind.line
         if queue.depth:
-            self._tops[queue.depth_of] = self._tops.get(queue.depth_of, 0) + 1
+            self._places[queue.depth_of] = self._places.get(queue.depth_of, 0) + 1
             self.owed.append(entry)
         else:
             self.barrier = entry

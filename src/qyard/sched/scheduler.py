@@ -188,6 +188,8 @@ class Scheduler:
             yield from self._charge()
         if self._asking:
             yield from self._answer_reservations()
+            if state.news.reservations or state.news.policy:
+                return
         if picture.backlog.entries or picture.unsettled:
             walk, starts = self._prepare_walk()
             for step in walk.run(starts):
@@ -197,6 +199,7 @@ class Scheduler:
             picture.unsettled |= walk.misled
             if walk.misled:
                 return
+            self._plan.walked = True
         picture.fresh.clear()
         if picture.counts_eligible_time:
             yield from follow_eligibility(picture)

@@ -32,6 +32,7 @@ class _Cursor:
     level: Level
     preempts: bool
     sieve: Sieve
+    had_top: bool
 
 
 class Walk:
@@ -88,7 +89,7 @@ class Walk:
         level = level_of(self._picture, line)
         preempts = level > self._lowest and not (line.suspended or line.queue.reservation)
         sieve = self._plan.hopeless.setdefault(level, Sieve()) if preempts else self._plan.sieve
-        return _Cursor(line, at, level, preempts, sieve)
+        return _Cursor(line, at, level, preempts, sieve, line in self._plan.were_top.values())
 
     def _advance(self, cursor: _Cursor) -> Position | None:
         """Move on to the first kind that is not known to be refused. Returns its position."""
@@ -101,14 +102,18 @@ class Walk:
         while at < end:
             kind = kinds[at]
             demand, over = kind.demand, kind.over
-            if not (demand in refused or demand.smaller in refused or (over and over[0].free < over[1])):
+            if not (
+                demand in refused
+                or demand.smaller in refused
+                or (over and over[0].free < over[1] and not cursor.had_top)
+            ):
                 break
             at += 1
         cursor.at = at
         return self.position(line, cursor.level, kinds[at].key) if at < len(kinds) else None
 
     def _is_shut(self, cursor: _Cursor) -> bool:
-        for budget in cursor.line.budgets:
+        for budget in () if cursor.had_top else cursor.line.budgets:
             full = budget.free[0] <= 0 and not (budget.soft or budget.resource.name)
             if full and (budget.personal or not cursor.preempts):
                 return True
@@ -119,10 +124,11 @@ class Walk:
         now, line, plan = int(self._state.now), kind.line, self._plan
         if kind.mismatch or not (line.suspended or self._is_let_in(kind, now)):
             return
-        kind.over = gates.passed_limit(kind, personal=cursor.preempts) if kind.charges else None
+        entry = self._backlog.first(kind)
+        was_top = cursor.had_top and entry.job.id in plan.were_top
+        kind.over = gates.passed_limit(kind, personal=cursor.preempts) if kind.charges and not was_top else None
         if kind.over:
             return
-        entry = self._backlog.first(kind)
         if (
             not waits(job := entry.job)
             or self._vetoes.blocks(job)
@@ -138,7 +144,7 @@ class Walk:
             yield from self._start(entry, placement)
         elif cursor.preempts and (yield from self._make_way(cursor, entry, position)):
             pass
-        elif kind.may_be_top and plan.has_top_place(line.queue) and _will_fit(kind):
+        elif kind.may_be_top and plan.has_top_place(line.queue) and _will_fit(kind, was_top):
             plan.make_top(entry, position)
             self._backlog.set_aside(entry)
 
@@ -251,9 +257,9 @@ def _budgets_allow(kind: Kind, window: Window) -> bool:
     return all(budget.allows(amount, window) for budget, amount in kind.charges)
 
 
-def _will_fit(kind: Kind) -> bool:
+def _will_fit(kind: Kind, was_top: bool) -> bool:
     """Whether it only has to wait for jobs to end. One that is over a limit, or can never run, blocks nobody."""
     for budget, amount in kind.charges:
-        if (budget.free if budget.entity else budget.capacity) < amount:
+        if (budget.free if budget.entity and not was_top else budget.capacity) < amount:
             return False
     return kind.demand.is_reachable
