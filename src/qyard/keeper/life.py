@@ -1,0 +1,226 @@
+"""One run from its first file to its last, as its shepherd goes through it."""
+
+import os
+from typing import Any
+
+from qyard.keeper import account, command, processes
+from qyard.keeper.cgroups import Cgroup
+from qyard.keeper.files import Files
+from qyard.keeper.flock import Flock
+from qyard.keeper.meter import Meter
+from qyard.keeper.plan import STATUSES, Failure, Fate, Outcome, Payload, Plan, cause, outcome_of
+from qyard.keeper.remains import Remains
+from qyard.keeper.script import Script
+from qyard.keeper.site_scripts import Site
+from qyard.keeper.spawn import CANNOT_EXECUTE, PER_PROCESS, Held, Program, spawn
+from qyard.keeper.staging import Staging
+from qyard.keeper.streams import Streams
+
+_NOT_BEGUN = ("unstarted", "failed", "stagein", "retry")
+
+
+class Life:
+    def __init__(self, run: bytes, plan: Plan, flock: Flock, cgroup: Cgroup | None) -> None:
+        flock.begin(run, self._obey)
+        os.umask(plan["umask"])
+        self._plan = plan
+        self._flock = flock
+        self._meter = Meter(plan, flock, cgroup)
+        self._outcome = outcome_of("", "")
+        self._script: Script | None = None
+        self._streams: Streams | None = None
+        # Orders that came before the script began.
+        self._deferred: list[tuple[bytes, Any]] = []
+        self._called_off: Failure | None = None
+        self._go = self._discarded = self._over = self._exiting = self._epilogue_due = False
+
+    def _equip(self) -> None:
+        owner = account.look_up(self._plan["user"], self._plan["group"])
+        self._files = Files(self._plan, owner, self._flock, self._slow, self._interrupted)
+        self._streams = Streams(self._files)
+        self._staging = Staging(self._files)
+        self._site = Site(self._files, self._streams, self._flock) if "site" in self._plan else None
+        self._outcome["jobdir"] = self._files.jobdir
+
+    def live(self, payload: Payload) -> Outcome:
+        try:
+            self._equip()
+            self._execute(self._prepare(payload))
+        except Failure as failure:
+            self._fail(self._called_off or failure)
+        except OSError as error:
+            self._fail(Failure("retry", f"the node could not set the job up: {cause(error)}"))
+        return self._finish()
+
+    def mourn(self, remains: Remains, folder: str) -> Outcome:
+        """Finish a run that another shepherd began."""
+        self._over = self._exiting = True
+        if will := remains.will(folder, lambda: self._discarded):
+            return will
+        remains.kill_orphans()
+        self._outcome = remains.outcome()
+        self._epilogue_due = bool(self._outcome["session"]) and not remains.had_epilogue
+        try:
+            self._equip()
+            assert self._streams
+            self._streams.reopen()
+        except (Failure, OSError) as error:
+            self._epilogue_due = False
+            self._flock.report(b"log", f"cannot reach the job's output: {cause(error)}")
+        return self._finish()
+
+    def _prepare(self, payload: Payload) -> Program:
+        plan, files, streams = self._plan, self._files, self._streams
+        assert streams
+        try:
+            with files.account.acting():
+                streams.open_direct(keep=plan["rerun"])
+                files.make_folders()
+        finally:
+            streams.open_spooled()
+        files.install(plan["node_file"], payload["nodes"].encode(), 0o644)
+        if words := payload["command"]:
+            start = command.Command(words[0], words)
+        else:
+            files.install(plan["script_file"], script := command.clean_script(payload["script"]), 0o700)
+            start = command.for_script(script, plan["script_file"], payload, files.account.shell)
+        self._staging.stage_in()
+        environment = payload["environment"] | files.account.variables()
+        environment["PBS_JOBDIR"] = files.jobdir
+        directory = os.path.join(files.jobdir, "" if "sandbox" in plan else environment.get("PBS_O_INITDIR", ""))
+        return Program(start, environment, directory.rstrip("/") or "/", streams.output, streams.error, files.account)
+
+    def _execute(self, program: Program) -> None:
+        plan, flock, meter = self._plan, self._flock, self._meter
+        assert self._streams
+        if "allocation" in plan or not PER_PROCESS.isdisjoint(plan["limits"]):
+            self._start_held(program)
+        elif not self._start_at_once(program):
+            return
+        script = self._script = Script(plan, self._outcome, flock, meter, self._streams)
+        for verb, order in self._deferred:
+            script.obey(verb, order)
+        script.watch()
+        self._over = True
+        if not flock.childless:
+            self._slow()
+            script.await_stragglers()
+            flock.cull()
+        meter.stop()
+
+    def _start_at_once(self, program: Program) -> bool:
+        self._prologue()
+        self._meter.confine()
+        try:
+            self._outcome["session"] = self._flock.adopt(spawn(program))
+        except (BlockingIOError, MemoryError):
+            raise Failure("retry", "the node has no room for another process") from None
+        except (OSError, ValueError) as error:
+            assert self._streams
+            self._outcome["status"], self._outcome["note"] = CANNOT_EXECUTE, program.complaint(error)
+            self._streams.tell(self._outcome["note"])
+            return False
+        self._meter.born()
+        return True
+
+    def _start_held(self, program: Program) -> None:
+        self._meter.confine()
+        held = Held(program, self._plan["limits"])
+        self._outcome["session"] = self._flock.adopt(held.pid)
+        ready = False
+        try:
+            self._meter.step_out()
+            if "allocation" in self._plan:
+                self._flock.report(b"held", {"session": held.pid, "start": processes.start_of(held.pid)})
+                self._flock.wait(lambda: self._go or self._called_off)
+            self._prologue()
+            ready = True
+        finally:
+            held.release(ready)
+
+    def _prologue(self) -> None:
+        self._flock.wait(bool, 0)
+        if self._site and not self._called_off:
+            self._meter.step_out()
+            self._epilogue_due = True
+            self._site.prologue(self._interrupted)
+        if self._called_off:
+            raise self._called_off
+
+    def _fail(self, failure: Failure) -> None:
+        self._outcome["fate"], self._outcome["note"] = failure.fate, str(failure)
+        if self._streams and str(failure):
+            self._streams.tell(f"=>> PBS: job not started: {failure}")
+
+    def _finish(self) -> Outcome:
+        outcome, flock = self._outcome, self._flock
+        self._over = True
+        flock.cull()
+        if self._script or not outcome["used"]:
+            outcome["used"] = self._meter.used()
+        if self._streams is None:
+            return outcome
+        if self._site and self._epilogue_due:
+            self._slow()
+            self._site.epilogue(outcome, STATUSES.get(outcome["fate"], outcome["status"]))
+        if "allocation" in self._plan or self._epilogue_due:
+            self._slow()
+            flock.report(b"vacated")
+        self._hand_back(self._streams)
+        flock.cull()
+        return outcome
+
+    def _hand_back(self, streams: Streams) -> None:
+        outcome, fate = self._outcome, self._outcome["fate"]
+        again = fate == "rerun" or (fate == "lost" and self._plan["rerunnable"])
+        final = not (again or self._discarded or fate in _NOT_BEGUN)
+        unsaved = self._staging.stage_out() if final else []
+        for problem in unsaved:
+            streams.tell(f"=>> PBS: {problem}")
+        undelivered = streams.deliver(succeeded=not (fate or outcome["status"] or unsaved), wanted=not self._discarded)
+        if not self._discarded:  # By now the job may be running elsewhere, with these very files.
+            self._staging.remove_copies()
+        self._files.clear(keep_sandbox=bool(unsaved))
+        outcome["delivered"] = not (unsaved or undelivered) if final else None
+        outcome["note"] = "; ".join(filter(None, [outcome["note"], *unsaved, *undelivered]))
+
+    def _slow(self) -> None:
+        """Before a step that may take a while."""
+        self._meter.step_out()
+        if self._over and not self._exiting:
+            self._exiting = True
+            self._outcome["used"] = self._meter.used()
+            self._flock.report(b"exiting", self._outcome)
+
+    def _interrupted(self) -> bool:
+        return self._discarded or (self._called_off is not None and not self._over)
+
+    def _obey(self, verb: bytes, order: Any) -> None:
+        if verb == b"kill":
+            self._discarded |= order["discard"]
+            self._terminate(order["delay"], "rerun" if order["rerun"] else "", "")
+        elif verb == b"forsaken":
+            self._terminate(0, "lost", "the keeper of its node was killed")
+        elif verb == b"go":
+            self._go = True
+            if order:
+                self._called_off = self._called_off or Failure(order["fate"], order["note"])
+        elif verb == b"tell":
+            if self._streams:
+                self._streams.tell(**order)
+        else:
+            if verb == b"amend":
+                self._meter.amend(order)
+            if self._script:
+                self._script.obey(verb, order)
+            else:
+                self._deferred.append((verb, order))
+
+    def _terminate(self, delay: float, fate: Fate, note: str) -> None:
+        if self._script:
+            self._script.terminate(delay, fate)
+            if note and self._outcome["fate"] == fate:
+                self._outcome["note"] = note
+        elif not self._called_off:
+            # A job that has not begun can start elsewhere, even if it is not rerunnable.
+            self._called_off = Failure("retry" if fate == "lost" else fate or "unstarted", note)

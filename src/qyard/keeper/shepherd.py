@@ -1,0 +1,48 @@
+"""A shepherd's loop: one run after another, until the keeper retires it or is gone."""
+
+import json
+import os
+
+from qyard.keeper.cgroups import Cgroup, Layout
+from qyard.keeper.flock import Flock
+from qyard.keeper.life import Life
+from qyard.keeper.plan import Outcome, cause, outcome_of
+from qyard.keeper.remains import Remains, write_will
+from qyard.keeper.wire import Channel
+
+# Memory that a huge script took is not given back, and would count as that of later jobs.
+_HUGE_BYTES = 1 << 20
+
+
+def serve(keeper: Channel, name: str, layout: Layout) -> None:
+    os.setsid()
+    folder = os.getcwd()
+    flock = Flock(keeper)
+    cgroup: Cgroup | None = None
+    outcome: Outcome | None = None
+    try:
+        while text := flock.next_line():
+            verb, run, body = text.split(b" ", 2)
+            if verb == b"retire":
+                return
+            if verb == b"launch":
+                plan, payload = map(json.loads, body.decode().split("\t"))
+                try:
+                    cgroup = cgroup or (Cgroup(layout, name) if layout.version else None)
+                except OSError as error:
+                    flock.run, outcome = run, outcome_of("retry", f"cannot make a cgroup: {cause(error)}")
+                else:
+                    outcome = Life(run, plan, flock, cgroup).live(payload)
+            elif verb == b"mourn":
+                remains = Remains(body, flock)
+                outcome = Life(run, remains.plan, flock, None).mourn(remains, folder)
+            else:
+                continue
+            spent = len(text) > _HUGE_BYTES or outcome["fate"] == "retry"
+            flock.report(b"ended", outcome, flush=False)
+            flock.report(b"spent" if spent else b"idle")
+        if outcome:
+            write_will(folder, name, flock.run, outcome)  # The keeper may have died before it read this.
+    finally:
+        if cgroup:
+            cgroup.remove()

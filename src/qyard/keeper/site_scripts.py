@@ -1,0 +1,60 @@
+"""The site's prologue and epilogue, which run with the keeper's ids and write to the job's streams."""
+
+import os
+import stat
+from collections.abc import Callable
+
+from qyard.keeper.command import Command
+from qyard.keeper.files import Files
+from qyard.keeper.flock import Flock
+from qyard.keeper.plan import Failure, Outcome, cause
+from qyard.keeper.spawn import Program
+from qyard.keeper.streams import Streams
+
+
+class Site:
+    def __init__(self, files: Files, streams: Streams, flock: Flock) -> None:
+        self._files = files
+        self._streams = streams
+        self._flock = flock
+        self._scripts = files.plan["site"]
+        self._who = [files.plan["job"], files.account.name, files.plan["group"] or str(files.account.gid)]
+
+    def prologue(self, interrupted: Callable[[], bool]) -> None:
+        """Exit status 1 ends the job. Any other failure sends it back to its queue."""
+        if path := self._scripts["prologue"]:
+            status, problem = self._run(path, self._who, os.path.dirname(path), interrupted)
+            if problem:
+                raise Failure("failed" if status == 1 else "retry", problem)
+
+    def epilogue(self, outcome: Outcome, status: int) -> None:
+        scripts = self._scripts
+        if path := scripts["epilogue"]:
+            used = ",".join(f"{name}={value}" for name, value in outcome["used"].items())
+            facts = [scripts["name"], str(outcome["session"]), scripts["limits"], used, scripts["queue"]]
+            words = [*self._who, *facts, scripts["account"] or "null", str(status)]
+            # Root may have no access to a home on a network file system.
+            directory = self._files.jobdir if os.access(self._files.jobdir, os.X_OK) else "/"
+            if problem := self._run(path, words, directory, bool)[1]:
+                self._flock.report(b"log", problem)
+
+    def _run(
+        self, path: str, words: list[str], directory: str, interrupted: Callable[[], bool]
+    ) -> tuple[int | None, str]:
+        name = os.path.basename(path)
+        environment = self._scripts["environment"] | {"PBS_JOBDIR": self._files.jobdir}
+        try:
+            about = os.stat(path)
+            if about.st_uid not in (0, os.geteuid()) or about.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+                return None, f"{path} was not run, as others than the cluster's owner can change it"
+            command = Command(path, [path, *words])
+            program = Program(command, environment, directory, self._streams.output, self._streams.error, None)
+            status = self._flock.complete(program, interrupted, self._scripts["alarm"])
+        except OSError as error:
+            return None, f"the {name} could not be run: {cause(error)}"
+        if status is None:
+            return (
+                None,
+                f"the {name} was stopped before it finished; $prologalarm is {self._scripts['alarm']:g} seconds",
+            )
+        return status, f"the {name} ended with status {status}" if status else ""

@@ -1,0 +1,1 @@
+"""Cray ALPS, through its BASIL interface. Outside this package it is only an allocator."""

@@ -1,0 +1,62 @@
+"""What the MoM knows of one run. All of it can be had again from the keeper."""
+
+import asyncio
+from typing import Any
+
+from qyard.keeper.plan import STATUSES, Outcome, Plan
+from qyard.model.codec import encode
+from qyard.model.messages import Ended, Exiting, Started
+from qyard.mom.custody import Custody
+
+
+def key_of(job: str, number: int) -> bytes:
+    return b"%s/%d" % (job.encode(), number)
+
+
+def report_of(job: str, number: int, outcome: Outcome) -> Ended:
+    fate = outcome["fate"]
+    return Ended(
+        job,
+        number,
+        STATUSES.get(fate, outcome["status"]),
+        outcome["used"],
+        outcome["session"],
+        outcome["jobdir"],
+        outcome["note"],
+        stagein_failed=fate == "stagein",
+        stageout_ok=outcome["delivered"],
+    )
+
+
+class Run:
+    def __init__(self, key: bytes, plan: Plan, custody: Custody) -> None:
+        self.key = key
+        self.job, self.number = plan["job"], int(key.rpartition(b"/")[2])
+        self.plan = plan
+        self.memo: dict[str, Any] = {}
+        # The latest of what the server is told.
+        self.report: Started | Exiting | Ended | None = None
+        # The keeper's last word, which the server gets once the allocation is released too.
+        self.outcome: Outcome | None = None
+        self.held_session = 0
+        self.vacated = False
+        self.discarded = False
+        # The allocator's latest step. Each waits for the one before.
+        self.step: asyncio.Task[None] | None = None
+        self._custody = custody
+
+    @property
+    def paused(self) -> bool:
+        return bool(self.memo.get("paused"))
+
+    @property
+    def seats(self) -> tuple[list[int] | None, list[str], bool]:
+        return self.memo.get("cpus", self.plan["cpus"]), self.plan["gpus"], self.paused
+
+    def order(self, verb: bytes, body: object = None) -> None:
+        self._custody.send(verb, self.key, encode(body))
+
+    def remember(self, **notes: object) -> None:
+        self.memo |= notes
+        self.order(b"memo", self.memo)
+        self._custody.flush()
