@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from qyard.model import indices, values
+from qyard.model import values
 from qyard.model.ask import Ask
 from qyard.model.effects import JOB_USAGE, Account
 from qyard.model.job import Job, Run
@@ -71,7 +71,7 @@ def _start(job: Job) -> str:
 
 
 def _indices(job: Job) -> str:
-    return f" array_indices={indices.text_of(job.array.submitted)}" if job.array else ""
+    return f" array_indices={job.attrs['array_indices_submitted']}" if job.array else ""
 
 
 @lru_cache(maxsize=4096)

@@ -19,6 +19,8 @@ _SLICE_SECONDS = 0.005
 # After a start, nothing is decided until the MoMs are back or this long has passed.
 _SETTLE_SECONDS = 3.0
 _FAULT_PAUSE = 5.0
+# numpy is used for no linear algebra, and idle threads cost memory and time to start.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 _log = logging.getLogger("scheduler")
 
 
@@ -44,7 +46,8 @@ class Scheduling:
             with open(main, "w") as file:
                 file.write(config.DEFAULT_CONFIG)
         found = [name for name in config.FILES if os.path.exists(os.path.join(self._folder, name))]
-        policy, self.complaints = config.read_policy({n: read_lines(os.path.join(self._folder, n)) for n in found})
+        files = {name: read_lines(os.path.join(self._folder, name)) for name in found}
+        policy, self.complaints = config.read_policy(files, self._state.catalog)
         for complaint in self.complaints:
             self._state.log(ERROR, "Sched", "config", complaint)
         return policy

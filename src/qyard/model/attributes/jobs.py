@@ -7,6 +7,12 @@ from qyard.model.attributes.table import ALWAYS, AT_SUBMISSION, Attribute, Table
 from qyard.model.job import DEFAULT_PROJECT
 from qyard.model.request import MANAGER, OPERATOR
 
+
+def _indices(text: str) -> str:
+    indices.parse(text)
+    return "".join(text.split())
+
+
 NAME = pattern(
     "name",
     rf"[A-Za-z0-9_+.-]{{1,{bounds.JOB_NAME_LENGTH}}}",
@@ -21,7 +27,7 @@ UMASK = pattern("octal", r"0?[0-7]{1,3}", "a umask is up to three octal digits, 
 PROJECT = pattern("name", r'[^\x00-\x20\x7f/\[\]";:|<>+,?*]{1,256}', 'a project has no space nor any of /[]";:|<>+,?*')
 MAIL_POINTS = pattern("n, or any of abej", r"n|j*[abe][abej]*", "give n, or any of a, b and e, with j for subjobs")
 CHECKPOINT = pattern("u, n", "[un]", "qyard does not checkpoint jobs, so only n and u are allowed")
-INDICES = Kind("indices", lambda text: indices.text_of(indices.parse(text)))
+INDICES = Kind("indices", _indices)
 VARIABLES = Kind("variables", str, "v")
 
 JOB = Table(

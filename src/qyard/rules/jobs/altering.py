@@ -34,7 +34,7 @@ def alter(state: State, request: Request, job: Job) -> None:
         _require_changeable(job, key)
     fields, attrs, given = submitting.sort_out(_without_replaced_shape(state, texts, touched))
     fields = dict.fromkeys(set(touched).intersection(submitting.FIELDS), "") | fields
-    submitting.check_array_attributes(attrs, job.array is not None)
+    submitting.check_array_attributes(attrs)
     variables = split_variables(submitting.environment_of(state, job))
     new = replace(job, attrs=attrs, given=given)
     submitting.set_fields(new, fields, variables.get("PBS_O_WORKDIR", ""))

@@ -1,5 +1,6 @@
 """Starts a job on the vnodes chosen for it, once they are checked again."""
 
+import math
 import re
 
 from qyard.model import errors, indices, values
@@ -101,7 +102,8 @@ def require_room(
         if not vnode.usable or vnode.exclusive:
             raise PbsError(errors.RESCUNAV, f"{name} is out of service or held exclusively")
         for resource, amount in amounts.items():
-            if amount and vnode.assigned.get(resource, 0) + amount > vnode.capacity.get(resource, 0) + 1e-9:
+            # Whether a resource that a vnode leaves unset is none or endless is the scheduler's policy.
+            if amount and vnode.assigned.get(resource, 0) + amount > vnode.capacity.get(resource, math.inf) + 1e-9:
                 raise PbsError(errors.RESCUNAV, f"{name} has too little {resource} free")
     for name in exclusive:
         vnode = state.vnodes[name]

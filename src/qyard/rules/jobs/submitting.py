@@ -33,7 +33,6 @@ FIELDS = (
     "comment",
     "run_count",
     "eligible_time",
-    "array_indices_submitted",
 )
 _RESOURCE = "Resource_List."
 
@@ -117,7 +116,7 @@ def _parse(state: State, caller: Caller, queue: str, changes: list[Change]) -> P
     holds.require_may_place(caller, fields.get("Hold_Types", ""))
     if "select" in given:
         asking.check_rights(state, given["select"], caller.rank)
-    check_array_attributes(attrs, "array_indices_submitted" in fields)
+    check_array_attributes(attrs)
     variables = split_variables(fields.pop("Variable_List", "")) | {"PBS_O_QUEUE": queue, "PBS_O_HOST": caller.host}
     return Parsed(fields, attrs, given, encode_environment(variables), variables.get("PBS_O_WORKDIR", ""))
 
@@ -139,7 +138,8 @@ def environment_of(state: State, job: Job) -> str:
     return state.archive.text(job.environment).decode("utf-8", "surrogateescape")
 
 
-def check_array_attributes(attrs: Shared, is_array: bool) -> None:
+def check_array_attributes(attrs: Shared) -> None:
+    is_array = "array_indices_submitted" in attrs
     if is_array and attrs.get("Rerunable") == "False":
         raise bad_value("Rerunable", "an array must be rerunnable")
     if is_array and attrs.get("create_resv_from_job") == "True":
@@ -152,8 +152,8 @@ def _draft(state: State, caller: Caller, parsed: Parsed, queue: str, ask: Ask) -
     fields, now, number = parsed.fields, int(state.now), state.next_number
     user, group = accounts(state, caller, parsed.attrs)
     array = None
-    if "array_indices_submitted" in fields:
-        spans = indices.parse(fields["array_indices_submitted"])
+    if submitted := parsed.attrs.get("array_indices_submitted"):
+        spans = indices.parse(submitted)
         array = Array(spans, spans.copy(), indices.count(spans))
     job = Job(
         id=f"{number}{'[]' if array else ''}.{state.name}",

@@ -125,7 +125,7 @@ _FIELDS: dict[str, Getter[Job]] = {
     "array_id": lambda job: None if job.index is None else job.array_id,
     "array_index": lambda job: None if job.index is None else str(job.index),
     "array_state_count": lambda job: _array_counts(job.array) if job.array else None,
-    "array_indices_submitted": lambda job: indices.text_of(job.array.submitted) if job.array else None,
+    "array_indices_submitted": lambda job: job.attrs["array_indices_submitted"] if job.array else None,
     "array_indices_remaining": lambda job: (indices.text_of(job.array.waiting) or "-") if job.array else None,
     "max_run_subjobs": lambda job: job.attrs.get("max_run_subjobs") if job.array else None,
     "history_timestamp": lambda job: str(job.ended) if job.ended else None,
