@@ -6,6 +6,7 @@ random, and a lock on the folder shows that one is in use, so clusters on one ho
 
 import fcntl
 import os
+import time
 from typing import NamedTuple
 
 from qyard.keeper.processes import read
@@ -83,26 +84,39 @@ def _usable(layout: Layout) -> bool:
 
 def sweep(layout: Layout) -> None:
     """Remove the empty cgroups whose shepherds were killed, whichever cluster they belonged to."""
-    parents = dict.fromkeys(layout.parents.values())
-    for name in {name for parent in parents for name in os.listdir(parent) if name.startswith(PREFIX)}:
-        folders = layout.folders(name)
-        try:
-            os.close(_lock(folders[0]))
-        except FileNotFoundError:
-            pass
-        except OSError:
-            continue
-        remove(folders)
+    for parent in dict.fromkeys(layout.parents.values()):
+        for folder in [f"{parent}/{name}" for name in os.listdir(parent) if name.startswith(PREFIX)]:
+            try:
+                lock = _lock(folder)
+            except OSError:
+                continue
+            remove([folder])
+            os.close(lock)
 
 
 def _lock(folder: str) -> int:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        os.stat(folder)  # The last holder may have removed it.
     except OSError:
         os.close(descriptor)
         raise
     return descriptor
+
+
+def _make_locked(folder: str) -> int:
+    while True:
+        try:
+            os.mkdir(folder, 0o700)  # No user may take the lock first.
+        except FileExistsError:
+            pass
+        try:
+            lock = _lock(folder)
+            os.fchmod(lock, 0o755)  # Runtimes read their limits here.
+            return lock
+        except (FileNotFoundError, BlockingIOError):
+            time.sleep(0.001)  # Another cluster's sweep came in between.
 
 
 def _subtree(folder: str) -> list[str]:
@@ -160,29 +174,22 @@ class Cgroup:
         self.limits_memory = "memory" in self._path
         self._every_cpu = os.sched_getaffinity(0)
         self._inside = False
-        self._cpus: list[int] | None = None
-        try:
-            self._create()
-        except (FileNotFoundError, BlockingIOError):
-            remove(self._folders)
-            self._create()  # Another cluster's sweep came between making it and locking it.
+        self._create()
 
     def _create(self) -> None:
         self._memory: tuple[int | None, int | None] = (None, None)
-        os.mkdir(self._folders[0])
-        self._lock = _lock(self._folders[0])
-        for folder in self._folders[1:]:
-            os.mkdir(folder)
+        self._cpus: list[int] | None = None
+        self._locks = [_make_locked(folder) for folder in self._folders]
         if self._v1 and "cpuset" in self._path:
             for name in ("mems", "cpus"):
                 inherited = read(f"{self._layout.parents['cpuset']}/cpuset.effective_{name}").decode()
                 _write(f"{self._path['cpuset']}/cpuset.{name}", inherited)
-            self._cpus = None
 
     def remove(self) -> None:
         self.leave()
         remove(self._folders)
-        os.close(self._lock)
+        for lock in self._locks:
+            os.close(lock)
 
     def _move(self, folders: list[str]) -> None:
         for folder in folders:
@@ -222,7 +229,6 @@ class Cgroup:
         used = "memory.usage_in_bytes" if self._v1 else "memory.current"
         if memory is not None and int(read(f"{folder}/{used}")) > _LEFTOVER_BYTES:
             self.remove()
-            self._cpus = None
             self._create()
         if (memory, with_swap) == self._memory:
             return

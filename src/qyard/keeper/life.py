@@ -49,7 +49,7 @@ class Life:
         except Failure as failure:
             self._fail(self._called_off or failure)
         except OSError as error:
-            self._fail(Failure("retry", f"the node could not set the job up: {cause(error)}"))
+            self._fail(Failure("lost" if self._script else "retry", f"the node failed: {cause(error)}"))
         return self._finish()
 
     def mourn(self, remains: Remains, folder: str) -> Outcome:
@@ -98,6 +98,7 @@ class Life:
         elif not self._start_at_once(program):
             return
         script = self._script = Script(plan, self._outcome, flock, meter, self._streams)
+        meter.born()
         for verb, order in self._deferred:
             script.obey(verb, order)
         script.watch()
@@ -120,7 +121,6 @@ class Life:
             self._outcome["status"], self._outcome["note"] = CANNOT_EXECUTE, program.complaint(error)
             self._streams.tell(self._outcome["note"])
             return False
-        self._meter.born()
         return True
 
     def _start_held(self, program: Program) -> None:
@@ -149,7 +149,7 @@ class Life:
 
     def _fail(self, failure: Failure) -> None:
         self._outcome["fate"], self._outcome["note"] = failure.fate, str(failure)
-        if self._streams and str(failure):
+        if self._streams and str(failure) and failure.fate in ("unstarted", "failed"):
             self._streams.tell(f"=>> PBS: job not started: {failure}")
 
     def _finish(self) -> Outcome:
@@ -175,8 +175,6 @@ class Life:
         again = fate == "rerun" or (fate == "lost" and self._plan["rerunnable"])
         final = not (again or self._discarded or fate in _NOT_BEGUN)
         unsaved = self._staging.stage_out() if final else []
-        for problem in unsaved:
-            streams.tell(f"=>> PBS: {problem}")
         undelivered = streams.deliver(succeeded=not (fate or outcome["status"] or unsaved), wanted=not self._discarded)
         if not self._discarded:  # By now the job may be running elsewhere, with these very files.
             self._staging.remove_copies()
