@@ -227,8 +227,8 @@ class Client:
 
     def _type_of(self, resource: str) -> str:
         if resource not in self._resource_types:
-            pages = self._connection.status("resource", [], fields.columns(["type"]), raise_refusal)
-            self._resource_types |= {resource: ""} | {row[0]: row[1] for row in fields.rows(pages, 2)}
+            pages = list(self._connection.status("resource", [resource], fields.columns(["type"]), lambda _: None))
+            self._resource_types[resource] = pages[0][1] if pages else ""
         return self._resource_types[resource]
 
 

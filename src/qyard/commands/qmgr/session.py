@@ -113,8 +113,6 @@ class Session:
         wanted = ",".join([name for name, _, _ in directive.changes])
         options = {"attributes": wanted} if wanted else {}
         if directive.command == "list":
-            if kind == "resource" and _ALL in names:
-                options["settable"] = "1"
             write("".join([display.listed(kind, *found) for found in self._objects(kind, names, options)]))
             return
         if kind == "server" and not wanted:

@@ -177,7 +177,7 @@ def _estimate(seconds: str) -> str:
 def _hosts(same_line: bool) -> "Cell":
     def cell(exec_host: str) -> str:
         if same_line:
-            return " " + (exec_host or " " + _UNSET)
+            return " " + (exec_host or _UNSET)
         lines = [""]
         for host in (exec_host or _UNSET).replace("+", "+\n").split("\n"):
             if lines[-1] and len(lines[-1]) + len(host) > _HOSTS_LINE:
