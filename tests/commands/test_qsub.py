@@ -42,6 +42,13 @@ def test_bad_input_names_its_cause_and_makes_no_job(cluster):
         (["-l", "mem=1.5gb"], "", 166, "qsub: Illegal attribute or resource value Resource_List.mem", "whole number"),
         (["-v", "A=1,2"], "", 1, "qsub: cannot send environment with the job", "needs quotes"),
         (["-c", "c=5"], "", 2, "qsub: illegal -c value", "checkpoint"),
+        (
+            ["-", "-N", "late"],
+            "",
+            2,
+            "hint: end with one script, or with -- and a program. A script takes no arguments: use -v",
+            "-v",
+        ),
         (["-X"], "", 2, "qsub: option -X is not supported", "X11"),
         (["-d", "nowhere"], "", 2, "qsub: illegal -d value", "not a folder"),
     ):

@@ -27,8 +27,8 @@ def _submit_or_explain(arguments: Arguments) -> int:
 def _submit(arguments: Arguments) -> int:
     command = arguments.after or []
     scripts = arguments.operands[: len(arguments.operands) - len(command)]
-    if arguments.after == [] or len(scripts) + bool(command) > 1:
-        raise UsageError(hint="name one script, or a program after --. A script takes no arguments: use -v")
+    if arguments.after == [] or len(scripts) + bool(command) > 1 or (scripts and scripts[0] != arguments.words[-1]):
+        raise UsageError(hint="end with one script, or with -- and a program. A script takes no arguments: use -v")
     asked = Layer()
     asked.take(arguments)
     if arguments.words:

@@ -34,10 +34,10 @@ class Booking:
                 raise illegal(option.flag + " time" * (option.flag in ("-R", "-E", "-I")), str(error)) from None
 
     def connect(self) -> Connection:
-        queue, at, server = self._server.partition("@")
-        if queue and at:
+        queue, _, server = self._server.partition("@")
+        if queue:
             raise UsageError('illegal -q value: format "@server"')
-        return Connection(server or queue)
+        return Connection(server)
 
     def send(self, connection: Connection, verb: str, targets: list[str], options: dict[str, str]) -> str:
         """The id and the answer."""
