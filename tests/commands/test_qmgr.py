@@ -1,4 +1,5 @@
 import base64
+import io
 import os
 import pty
 import subprocess
@@ -7,6 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from qyard.client.connection import Connection, Reply
+from qyard.commands import qmgr
 from qyard.commands.qmgr import hook_files
 from qyard.commands.qmgr.language import Unreadable, parse, quoted, statements
 
@@ -93,3 +96,25 @@ def test_at_a_terminal_it_prompts_and_goes_on_after_an_error(cluster):
     assert done.stdout.count("Qmgr: ") == 3
     assert "    default_queue = workq\n" in done.stdout
     assert done.stderr.startswith("qmgr: Illegal operation: frob\n")
+
+
+def test_print_hook_carries_the_contents_through_a_stand_in_server(tmp_path, monkeypatch, capfd):
+    contents = {}
+
+    def request(self, verb, targets, options, changes, data=b""):
+        if options["command"] == "import":
+            contents[options["content"]] = data
+        return Reply([], contents.get(options.get("content"), b""), [])
+
+    monkeypatch.setattr(Connection, "request", request)
+    monkeypatch.setattr(Connection, "status", lambda *_: [["#policy", "levent=queuejob,runjob"]])
+    (tmp_path / "pbs.conf").write_text("PBS_SERVER=svr\n")
+    monkeypatch.setenv("PBS_CONF_FILE", str(tmp_path / "pbs.conf"))
+    script = b"import pbs\n\n# caf\xe9\n" * 20
+    (tmp_path / "policy.py").write_bytes(script)
+    assert qmgr.main(["-c", f"import hook policy application/x-python default {tmp_path}/policy.py; print hook"]) == 0
+    contents.clear()
+    saved = capfd.readouterr().out + f"export hook policy application/x-python default {tmp_path}/copy.py\n"
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(saved.encode())))
+    assert qmgr.main(["-a"]) == 0
+    assert (tmp_path / "copy.py").read_bytes() == script

@@ -8,7 +8,10 @@ from support import until
 
 def start_qsub(cluster, *words):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return subprocess.Popen(["qsub", *words], env=cluster.env, cwd=cluster.work, text=True, **pipes)
+    # A shell that starts the tests in the background has them ignore SIGINT.
+    return subprocess.Popen(
+        ["env", "--default-signal=INT", "qsub", *words], env=cluster.env, cwd=cluster.work, text=True, **pipes
+    )
 
 
 def test_a_script_saved_on_windows_runs(cluster):
