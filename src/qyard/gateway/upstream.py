@@ -40,7 +40,7 @@ class Upstream:
     ) -> Reply:
         """Raises PbsError if the whole request is refused."""
         reader = await self._send(verb, targets or [], options or {}, changes or [], data)
-        refusals = []
+        refusals: list[Refusal] = []
         while True:
             kind, fields, answer = await self._receive(reader)
             if kind == "ok":
@@ -60,7 +60,7 @@ class Upstream:
     ) -> AsyncGenerator[list[str], None]:
         """The pages of a status reply, as they arrive. Whoever stops early must `close` before the next request."""
         reader = await self._send("status", targets, {"kind": kind, **options}, conditions or [], b"")
-        refusals = []
+        refusals: list[Refusal] = []
         while (received := await self._receive(reader))[0] != "ok":
             if received[0] == "fail":
                 refusals.append(Refusal(*received[1]))

@@ -14,6 +14,7 @@ BADATVAL = 15014
 MODATRRUN = 15015
 BADSTATE = 15016
 UNKQUE = 15018
+BADCRED = 15019
 QUNOENB = 15021
 QACESS = 15022
 BADUSER = 15023
@@ -36,6 +37,7 @@ BADGRP = 15045
 MAXQUED = 15046
 BADDEPEND = 15054
 DUPLIST = 15055
+DISPROTO = 15056
 SVRDOWN = 15060
 UNKNODE = 15062
 NONODES = 15064
@@ -86,6 +88,7 @@ TEXTS = {
     MODATRRUN: "Cannot modify attribute while job running ",
     BADSTATE: "Request invalid for state of job",
     UNKQUE: "Unknown queue",
+    BADCRED: "Invalid credential",
     QUNOENB: "Queue is not enabled",
     QACESS: "Access to queue is denied",
     BADUSER: "Bad UID for job execution",

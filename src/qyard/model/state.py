@@ -110,6 +110,8 @@ class State:
         self.next_runone = 0
         # Recent submissions, oldest first: {(owner, key): (job id, when)}.
         self.keys: OrderedDict[tuple[str, str], tuple[str, int]] = OrderedDict()
+        # Numbers set aside for submissions that are on their way, oldest first: {(owner, key): number}.
+        self.promised: OrderedDict[tuple[str, str], int] = OrderedDict()
         # Results that hold until the policy next changes, by whatever their maker needs to tell them apart.
         self.memo: dict[Hashable, Any] = {}
         # For the max_queued limits: {(queue or "", entity, whether only queued jobs count): {resource or "": sum}}.

@@ -2,10 +2,11 @@
 
 from qyard.client import fields
 from qyard.client.connection import Change, Connection, Refusal, raise_refusal
+from qyard.client.ifl import calls
+from qyard.client.ifl.calls import Text
 from qyard.client.ifl.handles import returns_value
-from qyard.client.ifl.structures import attrl, batch_status, each, full_name, operations
+from qyard.client.ifl.structures import attrl, batch_status, each, full_name
 
-Text = str | None
 Found = batch_status | None
 
 
@@ -23,7 +24,7 @@ def _status(
     if asked:
         options["attributes"] = ",".join({name.partition(".")[0] for name in asked})
     refusals: list[Refusal] = []
-    targets = [target for name in names if (target := connection.local(name))]
+    targets = calls.status_targets(connection.local, names)
     head = last = batch_status()
     for name, found in fields.objects(connection.status(kind, targets, options, refusals.append, conditions)):
         last.next = batch_status(name, _linked(found, asked))
@@ -44,33 +45,23 @@ def _linked(found: list[str], asked: set[str]) -> attrl | None:
     return head.next
 
 
-def _job_options(extend: Text) -> dict[str, str]:
-    return {option: "1" for letter, option in (("x", "history"), ("t", "subjobs")) if letter in (extend or "").lower()}
-
-
-def _criteria(criteria: attrl | None) -> tuple[list[str], list[Change]]:
-    conditions = [(name, "eq" if how == "=" else how, value) for name, how, value in operations(criteria)]
-    queues = [value for name, _, value in conditions if name == "destination"]
-    return queues, [condition for condition in conditions if condition[0] != "destination"]
-
-
 @returns_value
 def pbs_statjob(connection: Connection, jobs: Text, wanted: attrl | None, extend: Text) -> Found:
-    return _status(connection, "job", (jobs or "").split(","), wanted, _job_options(extend))
+    return _status(connection, "job", (jobs or "").split(","), wanted, calls.job_options(extend))
 
 
 @returns_value
 def pbs_selstat(connection: Connection, criteria: attrl | None, wanted: attrl | None, extend: Text) -> Found:
-    queues, conditions = _criteria(criteria)
-    return _status(connection, "job", queues, wanted, _job_options(extend), conditions)
+    queues, conditions = calls.selection(criteria)
+    return _status(connection, "job", queues, wanted, calls.job_options(extend), conditions)
 
 
 @returns_value
 def pbs_selectjob(connection: Connection, criteria: attrl | None, extend: Text) -> list[str] | None:
-    queues, conditions = _criteria(criteria)
-    options = fields.columns(["job_state"]) | _job_options(extend)
+    queues, conditions = calls.selection(criteria)
+    options = fields.columns(["job_state"]) | calls.job_options(extend)
     pages = connection.status("job", queues, options, raise_refusal, conditions)
-    return [job for page in pages for job in page[::2] if "subjobs" not in options or "[]" not in job] or None
+    return calls.selected([job for page in pages for job in page[::2]], options) or None
 
 
 @returns_value

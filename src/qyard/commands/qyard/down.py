@@ -39,6 +39,8 @@ def stop(home: Home, kill_jobs: bool) -> None:
         left = len(_jobs(connection, "RSEB"))
     except Unreachable:
         pass
+    for lock in homes.GATEWAYS.values():
+        process.stop(home.path(lock))
     for name in reversed(running):
         process.stop(home.path(homes.PARTS[name]))
     homes.withdraw(home)

@@ -9,6 +9,8 @@ from qyard.home import Home
 
 HOME = Option("--home", "DIR", "the cluster's folder, if not the one that the other commands find")
 PARTS = {"server": paths.SERVER_LOCK, "mom": paths.MOM_LOCK}
+# Each is started by a subcommand of its own, and stopped with the cluster.
+GATEWAYS = {"gateway": "server_priv/gateway.lock"}
 
 
 def pointer() -> str:

@@ -21,6 +21,7 @@ from qyard.rules.jobs.transitions import pending_state, refresh
 
 # How long a client may take to retry a submission.
 KEY_SECONDS = 900
+_PROMISES = 100_000
 # Attributes that a job keeps in fields of its own.
 FIELDS = (
     "Job_Name",
@@ -63,13 +64,15 @@ def submit(state: State, request: Request) -> str:
         parsed = _parse(state, caller, queue.name, request.changes)
         if len(parsed.environment) < 16_384:
             state.remember(memo_key, parsed)
-    job = _draft(state, caller, parsed, queue.name, asking.build(state, queue, parsed.given))
+    number = _promised(state, caller, key) if "promised" in options else state.next_number
+    job = _draft(state, caller, parsed, queue.name, asking.build(state, queue, parsed.given), number)
     gates.check_entry(state, queue, job)
     routing.check_routable(state, queue, job)
     depend = parsed.fields.get("depend")
     wanted = dependencies.read(state, caller, job, depend) if depend else None
 
-    state.next_number += 1
+    state.next_number = max(state.next_number, number + 1)
+    state.promised.pop((caller.user, key), None)
     job.script = state.archive.keep(request.data) if request.data else ""
     job.environment = state.archive.keep(parsed.environment)
     job.key = key
@@ -91,6 +94,23 @@ def submit(state: State, request: Request) -> str:
     elif queue.routes:
         routing.route(state, job)
     return job.id
+
+
+def promise(state: State, request: Request) -> int:
+    """Set a number aside, since the batch protocol names a job before its script is sent. A restart forgets it."""
+    number = state.promised[request.caller.user, request.options.get("key", "")[:64]] = state.next_number
+    state.next_number += 1
+    if len(state.promised) > _PROMISES:
+        state.promised.popitem(last=False)
+    return number
+
+
+def _promised(state: State, caller: Caller, key: str) -> int:
+    if (number := state.promised.get((caller.user, key))) is None:
+        raise PbsError(
+            errors.SYSTEM, "the server was restarted during the submission, and has no such job: submit it again"
+        )
+    return number
 
 
 def remember_key(state: State, job: Job) -> None:
@@ -148,8 +168,8 @@ def check_array_attributes(attrs: Shared) -> None:
         raise bad_value("max_run_subjobs", "only an array has subjobs")
 
 
-def _draft(state: State, caller: Caller, parsed: Parsed, queue: str, ask: Ask) -> Job:
-    fields, now, number = parsed.fields, int(state.now), state.next_number
+def _draft(state: State, caller: Caller, parsed: Parsed, queue: str, ask: Ask, number: int) -> Job:
+    fields, now = parsed.fields, int(state.now)
     user, group = accounts(state, caller, parsed.attrs)
     array = None
     if submitted := parsed.attrs.get("array_indices_submitted"):

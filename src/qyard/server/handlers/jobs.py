@@ -27,6 +27,10 @@ async def submit(server: Server, request: Request, reply: Reply) -> list[str]:
     return await _outcome(server, request, job_id)
 
 
+async def promise(server: Server, request: Request, reply: Reply) -> list[str]:
+    return [str(submitting.promise(server.state, request)), server.state.name]
+
+
 async def wait(server: Server, request: Request, reply: Reply) -> list[str]:
     return await _outcome(server, request, "".join(request.targets[:1]))
 
@@ -132,6 +136,7 @@ def placement_for_qrun(server: Server, request: Request, job: Job) -> Placement:
 
 HANDLERS: dict[str, Handler] = {
     "submit": submit,
+    "promise": promise,
     "wait": wait,
     "delete": each_job(deleting.delete),
     "hold": each_job(holds.hold),
