@@ -36,12 +36,11 @@ class Calendar:
         self.holds: dict[str, Hold] = {}
         # Something has been given back, so earlier refusals may no longer stand. Its reader resets it.
         self.gained = False
-        self.version = 0
         self._serial = 0
         # The times at which anything ends, and how many things do.
         self._ends: list[int] = []
         self._ending: dict[int, int] = {}
-        self._soft = self._bookings = 0
+        self._soft = self.bookings = 0
         # A heap of the times at which jobs pass their soft walltimes.
         self.overruns: list[tuple[int, str]] = []
 
@@ -54,7 +53,6 @@ class Calendar:
 
     def add_hold(self, job: Job, run: Run, claims: Claims, basis: tuple[object, ...], now: int) -> None:
         self._serial += 1
-        self.version += 1
         begun, walltime = run.started + run.paused, seconds(job.ask, "walltime")
         end = limit = SOME_DAY + self._serial if walltime is None or run.suspended else begun + walltime
         if run.ending:
@@ -78,7 +76,6 @@ class Calendar:
         if hold.end < hold.limit:
             self._soft -= 1
             self._forget_end(hold.limit)
-        self.version += 1
         self.gained = True
 
     def book(self, start: int, end: int, claims: Claims, promise: bool = False) -> Booking:
@@ -87,14 +84,14 @@ class Calendar:
         for timeline, span in booking.spans:
             timeline.book(span, promise)
         self._note_end(end)
-        self._bookings += 1
+        self.bookings += 1
         return booking
 
     def cancel(self, booking: Booking) -> None:
         for timeline, span in booking.spans:
             timeline.cancel(span, booking.promise)
         self._forget_end(booking.end)
-        self._bookings -= 1
+        self.bookings -= 1
 
     def _note_end(self, time: int) -> None:
         if not (count := self._ending.get(time, 0)):
@@ -128,7 +125,7 @@ class Calendar:
             if (found := self._first_fit(horizon, find, may_fit, guess)) is None or found[0] == start:
                 return found
             start = found[0]
-            if not self._bookings:
+            if not self.bookings:
                 break
         return found
 

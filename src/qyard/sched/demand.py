@@ -1,6 +1,7 @@
 """What a waiting job needs of the vnodes, and a memory of the needs that cannot be met."""
 
 from operator import ge
+from typing import Any
 
 from qyard.model.ask import Ask
 from qyard.model.placement import Placement
@@ -20,11 +21,14 @@ def lengths_of(ask: Ask) -> tuple[int, int]:
 class Demand:
     """A shape, for a length of time."""
 
-    __slots__ = ("__weakref__", "family", "lengths", "shape", "size", "smaller")
+    __slots__ = ("__weakref__", "bare", "family", "is_wide", "lengths", "shape", "size", "smaller")
 
     def __init__(self, shape: Shape, lengths: tuple[int, int]) -> None:
         self.shape = shape
         self.lengths = lengths
+        # What is refused when there is no room for any length of time.
+        self.bare: Demand | Shape = shape
+        self.is_wide = all(search.is_indexed(shape, part) for part in shape.parts)
         self.family: object = shape.family
         self.size = (*shape.size, *lengths)
         # A demand that needs no more in any respect, and was refused when this one was last weighed.
@@ -34,11 +38,8 @@ class Demand:
         return search.find(self.shape, window)
 
     def may_fit(self, window: Window) -> bool:
-        return search.may_fit(self.shape, window)
-
-    @property
-    def is_wide(self) -> bool:
-        return all(search.is_indexed(self.shape, part) for part in self.shape.parts)
+        """False only if `find` would fail."""
+        return search.may_fit(self.shape, window) if self.is_wide else self.find(window) is not None
 
     @property
     def is_reachable(self) -> bool:
@@ -55,16 +56,12 @@ class Resumption(Demand):
 
     def __init__(self, shape: Shape, lengths: tuple[int, int], placement: Placement, claims: Claims) -> None:
         super().__init__(shape, lengths)
-        self.family = object()
+        self.bare, self.family, self.is_wide = self, object(), False
         self._placement = placement
         self._claims = claims
 
     def find(self, window: Window) -> Placement | None:
         return self._placement if all_allow(self._claims, window) else None
-
-    @property
-    def is_wide(self) -> bool:
-        return False
 
     @property
     def is_reachable(self) -> bool:
@@ -75,31 +72,37 @@ class Resumption(Demand):
 
 
 class Sieve:
-    """Refusals that stand until something is given back. Each also stands for every larger demand of its family."""
+    """Refusals that stand until something is given back. Each also stands for all that is larger in its family.
+
+    A demand is refused because of bookings. A bare shape is refused if there is no room for any length of time.
+    """
 
     __slots__ = ("_smallest", "refused")
 
     def __init__(self) -> None:
-        self.refused: set[Demand | None] = set()
-        self._smallest: dict[object, list[Demand]] = {}
+        self.refused: set[object] = set()
+        self._smallest: dict[tuple[type, object], list[Any]] = {}
 
     def refuses(self, demand: Demand) -> bool:
+        return bool(self.refused) and (self._covers(demand.bare) or self._covers(demand))
+
+    def _covers(self, need: Demand | Shape) -> bool:
         refused = self.refused
-        if demand in refused:
+        if need in refused:
             return True
-        if demand.smaller not in refused:
-            size = demand.size
-            for other in self._smallest.get(demand.family, ()):
+        if need.smaller not in refused:
+            size = need.size
+            for other in self._smallest.get((type(need), need.family), ()):
                 if all(map(ge, size, other.size)):
-                    demand.smaller = other
+                    need.smaller = other
                     break
             else:
                 return False
-        refused.add(demand)
+        refused.add(need)
         return True
 
-    def add(self, demand: Demand) -> None:
-        demand.smaller = None
-        self.refused.add(demand)
-        size, others = demand.size, self._smallest.get(demand.family, ())
-        self._smallest[demand.family] = [demand, *[other for other in others if not all(map(ge, other.size, size))]]
+    def add(self, need: Demand | Shape) -> None:
+        need.smaller = None
+        self.refused.add(need)
+        size, key = need.size, (type(need), need.family)
+        self._smallest[key] = [need, *[one for one in self._smallest.get(key, ()) if not all(map(ge, one.size, size))]]

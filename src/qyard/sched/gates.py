@@ -35,7 +35,8 @@ def short_pool(kind: Kind) -> tuple[Budget, Vector] | None:
 
 def budget_refusal(budget: Budget, amount: Vector) -> Refusal:
     resource = budget.resource
-    texts = shown(resource, *[from_units(resource, n[0]) for n in (amount, budget.free, budget.capacity)])
     never = not (budget.entity or budget.dynamic) and budget.capacity < amount
+    free = budget.capacity if never else budget.free
+    texts = shown(resource, *[from_units(resource, n[0]) for n in (amount, free, budget.capacity)])
     cause = Cause.LIMIT if budget.entity else Cause.POOL
     return Refusal(cause, never, resource.name, *texts, budget.queue, budget.entity, budget.own)

@@ -111,7 +111,6 @@ class Picture:
                 node.changes[node] = True
             if changed:
                 shapes.forget_service()
-                self.calendar.version += 1
                 self.unsettled = True
 
     def follow_reservation(self, name: str) -> Iterator[None]:

@@ -1,6 +1,6 @@
 """What the passes since the last release have settled: which demands are refused, and the top jobs' promises."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -25,12 +25,13 @@ class Promise:
     booking: Booking
 
 
+def budgets_allow(kind: Kind, window: Window) -> bool:
+    return all(budget.allows(amount, window) for budget, amount in kind.charges)
+
+
 def find_room(kind: Kind, window: Window) -> Placement | None:
     """A placement, if the limits and pools have room in the window too."""
-    for budget, amount in kind.charges:
-        if not budget.allows(amount, window):
-            return None
-    return kind.demand.find(window)
+    return kind.demand.find(window) if not kind.charges or budgets_allow(kind, window) else None
 
 
 def earliest_start(picture: Picture, kind: Kind, now: int, guess: int = 0) -> tuple[int, Placement] | None:
@@ -52,13 +53,13 @@ class Plan:
         self._picture = picture
         self.sieve = Sieve()
         # For each level: the demands that cannot be met even by preempting.
-        self.hopeless: dict[Level, Sieve] = {}
+        self.hopeless: dict[Level, Sieve] = defaultdict(Sieve)
         self.promises: dict[str, Promise] = {}
         self.earlier: dict[str, Promise] = (earlier.promises if earlier.walked else earlier.earlier) if earlier else {}
         self.tops: dict[str, Line] = {}
         # A top job stays one when a job that backfills brings its owner to a limit.
         self.were_top: dict[str, Line] = (earlier.tops if earlier.walked else earlier.were_top) if earlier else {}
-        self.walked = False
+        self.walked: bool = False
         self.owed: deque[Entry] = deque()
         self._places: dict[str, int] = {}
         # The position of the last job that later ones must not delay.

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from qyard.model.placement import Placement
 from qyard.sched.backlog import Kind, Line
 from qyard.sched.calendar import first_true
+from qyard.sched.demand import Sieve
 from qyard.sched.picture import Picture
 from qyard.sched.placing.timeline import Claims, Hold, Timeline, Victims, Window
-from qyard.sched.plan import find_room
+from qyard.sched.plan import budgets_allow, find_room
 from qyard.sched.policy import levels
 from qyard.sched.policy.budgets import Budget, charges
 from qyard.sched.policy.levels import Level
@@ -18,11 +19,11 @@ _ENDING: Level = (-1 << 30, 0)
 
 
 def level_of(picture: Picture, line: Line, kind: Kind | None = None) -> Level:
-    """With a kind: as it would be once one more of its jobs runs, lest two owners preempt each other in turn."""
+    """As it would be once one more job runs, lest two owners preempt each other in turn."""
     over: list[Budget] = []
     if picture.levels.by_soft_limits:
         drawn = dict(charges(line.budgets, kind.ask)) if kind else {}
-        over = [budget for budget in line.budgets if budget.soft and budget.free < drawn.get(budget, (0,))]
+        over = [one for one in line.budgets if one.soft and one.free < drawn.get(one, (0 if one.resource.name else 1,))]
     return picture.levels.of(line.queue, over, picture.levels.by_share and picture.order.standing.is_over(line.entity))
 
 
@@ -40,20 +41,26 @@ class Preemption:
         self._picture = picture
         self._rankings: dict[str, Ranking] = {}
 
-    def way_for(self, kind: Kind, level: Level, now: int) -> tuple[Placement, dict[Hold, str]] | None:
+    def way_for(self, kind: Kind, level: Level, hopeless: Sieve) -> tuple[Placement, dict[Hold, str]] | None:
         """Where the job could go, and how to preempt each job that is in the way there."""
-        targets = kind.ask.get("preempt_targets", "")
+        demand, targets, now = kind.demand, kind.ask.get("preempt_targets", ""), int(self._picture.state.now)
+        if hopeless.refuses(demand):
+            return None
         ranking = self._rankings.get(targets) or self._rankings.setdefault(targets, self._rank(targets, now))
         count = bisect_left(ranking.levels, level)
 
         def window(preempted: int, victims: Victims = ranking.victims) -> Window:
-            return self._picture.calendar.window(now, now, *kind.demand.lengths, victims, preempted)
+            return self._picture.calendar.window(now, now, *demand.lengths, victims, preempted)
 
-        least = 1
-        if kind.demand.is_wide:
-            least = first_true(lambda number: kind.demand.may_fit(window(number)), 1, count + 1, 1)[0]
+        if not demand.may_fit(Window(now, now, 0, 0, ranking.victims, count)):
+            if not targets:
+                hopeless.add(demand.bare)
+            return None
+        least = first_true(lambda number: demand.may_fit(window(number)), 1, count + 1, 1)[0]
         number, placement = first_true(lambda number: find_room(kind, window(number)), least, count + 1, least)
         if not placement:
+            if not targets and budgets_allow(kind, window(count)):
+                hopeless.add(demand)
             return None
         chosen = Victims({}, ranking.victims.suspended, ranking.victims.kept)
         claims: Claims = [*kind.demand.claims(placement), *kind.charges]

@@ -55,10 +55,9 @@ class Reasons:
         inside = self._picture.occupancy.inside.get(kind.line.queue.reservation)
         shapes = inside.shapes if inside else self._picture.shapes
         shortages = self._shortages.get(shapes) or self._shortages.setdefault(shapes, Shortages(shapes, self._now))
-        smaller = kind.demand.smaller if roughly and len(shapes) > _MANY_SHAPES else None
-        on_nodes = shortages.of(
-            kind.demand.shape, smaller.shape if smaller in self._plan.sieve.refused and smaller else None
-        )
+        shape = kind.demand.shape
+        stands_in = roughly and len(shapes) > _MANY_SHAPES and shape.smaller in self._plan.sieve.refused
+        on_nodes = shortages.of(shape, shape.smaller if stands_in else None)
         if (short := gates.short_pool(kind)) and not (on_nodes and on_nodes.never):
             return gates.budget_refusal(*short)
         return on_nodes

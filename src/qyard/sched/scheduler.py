@@ -25,7 +25,8 @@ from qyard.sched.qrun import place_now
 from qyard.sched.reasons import Reasons
 from qyard.sched.refusal import Cause, Refusal
 from qyard.sched.vetoes import Vetoes
-from qyard.sched.walk import Steps, Walk
+from qyard.sched.walk import Walk
+from qyard.sched.weighing import Steps
 
 # Keys that drift are worked out again after a second, and a further second for each so many waiting jobs.
 _JOBS_PER_SECOND = 1000
@@ -195,9 +196,9 @@ class Scheduler:
             for step in walk.run(starts):
                 yield step
                 if step is None and (state.news.policy or state.news.reservations):
-                    walk.misled = True
-            picture.unsettled |= walk.misled
-            if walk.misled:
+                    walk.scales.misled = True
+            picture.unsettled |= walk.scales.misled
+            if walk.scales.misled:
                 return
             self._plan.walked = True
         picture.fresh.clear()

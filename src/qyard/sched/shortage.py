@@ -62,7 +62,7 @@ class Shortages:
             resource, column = cluster.catalog[name], cluster.columns.get(name)
             free, total = (from_units(resource, vector[column]) if column else 0 for vector in sums)
             if amount > (total if never else free):
-                return Refusal(Cause.RESOURCE, never, name, *shown(resource, amount, free, total))
+                return Refusal(Cause.RESOURCE, never, name, *shown(resource, amount, total if never else free, total))
         return None
 
     def _sums(self, pool: Matches) -> tuple[Vector, Vector]:

@@ -45,3 +45,5 @@ class Shape:
     # Answers that are worked out on first use.
     possible: bool | None = None
     reachable: bool | None = None
+    # A shape of its family that needs no more in any respect, and was refused when this one was last weighed.
+    smaller: "Shape | None" = None

@@ -52,7 +52,9 @@ class Shapes:
             layout = self.layouts.of(pool, chunk.matches + implied, keys)
             parts.append(Part(chunk.count, dict(chunk.amounts), needs, layout))
         first = parts[0]
-        size = (first.count, *self.cluster.vector(first.amounts, 0)[1:]) if len(parts) == 1 else ()
+        size = (
+            (first.count, *[dict(first.needs).get(column, 0) for column in columns.values()]) if len(parts) == 1 else ()
+        )
         kin = (first.layout if len(parts) == 1 else chunks, place, pool, keys, lacking)
         family = self._families.setdefault(kin, Family())
         return Shape(self.cluster, chunks, place, pool, keys, parts, family, size, lacking)

@@ -137,8 +137,11 @@ class Timeline:
         """The least that is free at any moment of the window."""
         if window.idle:
             return self.capacity
-        if not (self.reserved or self.promised or window.victims or window.start > window.now):
-            return self.free
+        if not (self.reserved or self.promised or window.victims):
+            if window.start <= window.now:
+                return self.free
+            if not self.held or self.held[-1][0] <= window.start:
+                return self.capacity
         steps = self.steps(window)
         if window.limit and (spans := self._reserved_in(window.start, window.limit)):
             steps += self._steps(window, spans, window.limit, at_worst=True)

@@ -1,6 +1,6 @@
 """Who may preempt whom, and how: preempt_prio, preempt_order and preempt_targets."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from qyard.model import values
 from qyard.model.job import Job
@@ -71,9 +71,12 @@ class Levels:
         self.by_share = FAIRSHARE in self._listed and site.options.fair_share
         self.by_soft_limits = bool(self._listed & {QUEUE_SOFT, SERVER_SOFT})
         self.normal: Level = -self._entries.index(frozenset({NORMAL})), 0
+        self._lowest = self._lowest_among(set()), self._lowest_among({QUEUE_SOFT, SERVER_SOFT})
 
-    def of(self, queue: QueueView, over: Iterable[Budget] = (), over_share: bool = False) -> Level:
+    def of(self, queue: QueueView, over: Sequence[Budget] = (), over_share: bool = False) -> Level:
         """The level of a job whose owners are past those soft limits."""
+        if not (over or over_share) and queue.priority < self._express:
+            return self.normal
         statuses = {QUEUE_SOFT if budget.queue else SERVER_SOFT for budget in over}
         if queue.priority >= self._express:
             statuses.add(EXPRESS)
@@ -90,12 +93,16 @@ class Levels:
 
     def lowest(self, soft_limits: Iterable[Budget]) -> Level:
         """No running job is below this."""
-        passed = self.by_soft_limits and any(budget.free[0] < 0 for budget in soft_limits)
-        seen = {EXPRESS, *([FAIRSHARE] if self.by_share else []), *([QUEUE_SOFT, SERVER_SOFT] if passed else [])}
-        return min([self.normal, *[(-at, 0) for at, entry in enumerate(self._entries) if entry <= seen & self._listed]])
+        return self._lowest[self.by_soft_limits and any(budget.free[0] < 0 for budget in soft_limits)]
+
+    def _lowest_among(self, statuses: set[str]) -> Level:
+        seen = self._listed & {EXPRESS, *statuses, *([FAIRSHARE] if self.by_share else [])}
+        return min([self.normal, *[(-at, 0) for at, entry in enumerate(self._entries) if entry <= seen]])
 
     def method(self, job: Job, elapsed: int) -> str:
         """The first in preempt_order that the job allows, or "". Nothing can be checkpointed."""
         left = 100 * (1 - elapsed / walltime) if (walltime := job.ask.walltime) else 100
-        methods = next(methods for percent, methods in self._order if max(left, 0) > percent)
-        return next((method for method in methods if method in ("SRD" if job.rerunnable else "SD")), "")
+        for percent, methods in self._order:
+            if left > percent or percent < 0:
+                return (methods if job.rerunnable else methods.replace("R", "")).replace("C", "")[:1]
+        return ""

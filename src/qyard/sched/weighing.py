@@ -1,0 +1,166 @@
+"""Decides about one waiting job: start it, make way for it, make it a top job, or leave it."""
+
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
+
+from qyard.model.job import RUNNING, Job
+from qyard.model.placement import Placement
+from qyard.model.proposals import Preempt, Proposal, Resume, Start
+from qyard.sched import gates
+from qyard.sched.backlog import Entry, Kind, Line
+from qyard.sched.calendar import first_true, seconds
+from qyard.sched.demand import Sieve
+from qyard.sched.picture import Picture, basis_of, waits
+from qyard.sched.placing.timeline import FOREVER, Hold, unbooked
+from qyard.sched.plan import Plan, Position, budgets_allow, find_room
+from qyard.sched.policy.levels import Level
+from qyard.sched.preempting import Preemption, level_of
+from qyard.sched.vetoes import Vetoes
+
+Steps = Iterator[Proposal | None]
+# It returns the job or subjob that has started, if one has.
+Weighing = Generator[Proposal | None, None, Job | None]
+
+
+@dataclass(slots=True, eq=False)
+class Cursor:
+    """How far a walk has come in one line, and what holds for all of that line's jobs."""
+
+    line: Line
+    at: int
+    level: Level
+    preempts: bool
+    # The refusals that are final for its jobs.
+    sieve: Sieve
+    had_top: bool
+
+
+class Scales:
+    def __init__(self, picture: Picture, plan: Plan, vetoes: Vetoes) -> None:
+        self._picture, self._plan, self._vetoes = picture, plan, vetoes
+        self._state, self._backlog, self._calendar = picture.state, picture.backlog, picture.calendar
+        self._preemption: Preemption | None = None
+        self.lowest = picture.levels.lowest(picture.occupancy.budgets.soft)
+        # The picture has turned out to be behind the state, so the walk must stop for the news.
+        self.misled = False
+
+    def weigh(self, cursor: Cursor, kind: Kind, position: Position) -> Weighing:
+        """Deal with the kind's first job. If that neither starts nor is set aside, the whole kind is refused."""
+        now, plan, entry = int(self._state.now), self._plan, self._backlog.first(kind)
+        if kind.mismatch or not (kind.line.suspended or self._is_let_in(kind, now)):
+            return None
+        was_top = cursor.had_top and entry.job.id in plan.were_top
+        kind.over = gates.passed_limit(kind, personal=cursor.preempts) if kind.charges and not was_top else None
+        if kind.over or self._passes_over(entry):
+            return None
+        placement = self._fit(kind, now)
+        if placement and plan.owed:
+            yield from plan.keep_promises()
+            placement = self._fit(kind, int(self._state.now))
+        if placement:
+            return (yield from self._start(cursor, entry, placement))
+        if cursor.preempts and self._may_preempt(cursor, kind):
+            yield from plan.keep_promises()
+            if way := self._find_way(cursor, kind):
+                return (yield from self._make_way(cursor, entry, position, *way))
+        if kind.may_be_top and plan.has_top_place(kind.line.queue) and _will_fit(kind, was_top):
+            plan.make_top(entry, position)
+            self._backlog.set_aside(entry)
+        return None
+
+    def _is_let_in(self, kind: Kind, now: int) -> bool:
+        if self._picture.order.is_under_threshold(kind.key):
+            return False
+        return kind.line.opening.always or not kind.line.opening.refuses(now, kind.demand.lengths[1])
+
+    def _passes_over(self, entry: Entry) -> bool:
+        """A job that is vetoed, or has changed since the pass began, is set aside."""
+        job = entry.job
+        changed = job.id in self._state.news.jobs and not (waits(job) and entry.basis == basis_of(job))
+        if passed := changed or self._vetoes.blocks(job):
+            self._backlog.set_aside(entry)
+        return passed
+
+    def _fit(self, kind: Kind, now: int) -> Placement | None:
+        demand, sieve = kind.demand, self._plan.sieve
+        if sieve.refuses(demand):
+            return None
+        window = self._calendar.window(now, now, *demand.lengths)
+        if kind.charges and not budgets_allow(kind, window):
+            return None
+        if not (placement := demand.find(window)):
+            sieve.add(demand if self._calendar.bookings and demand.may_fit(unbooked(now)) else demand.bare)
+        return placement
+
+    def _start(self, cursor: Cursor, entry: Entry, placement: Placement) -> Weighing:
+        job, kind, picture = entry.job, entry.kind, self._picture
+        if self._passes_over(entry):
+            return None
+        started_id = job.subjob_id(job.array.waiting[0][0]) if job.array else job.id
+        # It takes its owner past a soft limit, so jobs that have been refused may preempt it.
+        picture.unsettled |= picture.levels.by_soft_limits and level_of(picture, kind.line, kind) < cursor.level
+        if kind.line.suspended:
+            yield Resume(job.id)
+        elif "min_walltime" in kind.ask:
+            yield Start(job.id, *self._stretch(kind, placement))
+        else:
+            yield Start(job.id, placement)
+        if not ((started := self._state.jobs.get(started_id)) and started.state == RUNNING):
+            return self._note_refusal(entry)
+        for changed in (started, job) if job.array else (job,):
+            self._state.news.jobs.pop(changed.id, None)
+            picture.follow_job(changed)
+        return started
+
+    def _note_refusal(self, entry: Entry) -> Job | None:
+        self._backlog.set_aside(entry)
+        self.misled = self._vetoes.note_refusal(entry.job)
+        return None
+
+    def _stretch(self, kind: Kind, placement: Placement) -> tuple[Placement, int | None]:
+        """The longest walltime that a shrink-to-fit job can have, and where."""
+        now = int(self._state.now)
+        least, most = kind.demand.lengths[1], seconds(kind.ask, "max_walltime") or FOREVER
+        if deadline := kind.line.opening.deadline(now):
+            most = min(most, deadline[0] - now)
+
+        def fit(cut: int) -> Placement | None:
+            return find_room(kind, self._calendar.window(now, now, most - cut, most - cut))
+
+        cut, found = first_true(fit, 0, most - least, 0)
+        walltime = most - cut if found else least
+        return found or placement, walltime if walltime < FOREVER // 4 else None
+
+    def _may_preempt(self, cursor: Cursor, kind: Kind) -> bool:
+        return not cursor.sieve.refuses(kind.demand) and level_of(self._picture, kind.line, kind) > self.lowest
+
+    def _find_way(self, cursor: Cursor, kind: Kind) -> tuple[Placement, dict[Hold, str]] | None:
+        self._preemption = self._preemption or Preemption(self._picture)
+        level = min(cursor.level, level_of(self._picture, kind.line, kind))
+        return self._preemption.way_for(kind, level, self._plan.hopeless[level])
+
+    def _make_way(
+        self, cursor: Cursor, entry: Entry, position: Position, placement: Placement, methods: dict[Hold, str]
+    ) -> Weighing:
+        holds = self._calendar.holds
+        for hold, method in methods.items():
+            if method:
+                yield Preempt(hold.job.id, method, entry.job.id)
+                self._picture.follow_run(hold.job)
+                if holds.get(hold.job.id) is hold:
+                    return self._note_refusal(entry)
+        if all(method == "S" or hold.job.id not in holds for hold, method in methods.items()):
+            return (yield from self._start(cursor, entry, placement))
+        # Some have yet to end. What the others have freed is kept for it meanwhile.
+        self._plan.promise(entry, int(self._state.now), placement)
+        self._plan.last_top = max(self._plan.last_top, position)
+        self._backlog.set_aside(entry)
+        return None
+
+
+def _will_fit(kind: Kind, was_top: bool) -> bool:
+    """Whether it only has to wait for jobs to end. One that is over a limit, or can never run, blocks nobody."""
+    for budget, amount in kind.charges:
+        if (budget.free if budget.entity and not was_top else budget.capacity) < amount:
+            return False
+    return kind.demand.is_reachable
