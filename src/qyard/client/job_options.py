@@ -55,15 +55,35 @@ QSUB = Command(
 _NEVER_EMPTY = ("-e", "-o", "-M", "-N", "-S", "-u", "-j", "-k", "-m", "-p", "-R", "-h")
 
 
-def attributes_of(option: Option, value: str) -> list[tuple[str, str]]:
+class Origin:
+    """Where a job is submitted from: this process. A gateway puts its caller's in its place."""
+
+    def variables(self) -> dict[str, str]:
+        return dict(os.environ)
+
+    def variable(self, name: str) -> str | None:
+        return os.environ.get(name)
+
+    def folder(self) -> str:
+        return working_folder()
+
+    def is_folder(self, path: str) -> bool | None:
+        """None if there is no telling."""
+        return os.path.isdir(path)
+
+
+HERE = Origin()
+
+
+def attributes_of(option: Option, value: str, origin: Origin = HERE) -> list[tuple[str, str]]:
     """The job attributes that one option sets. Only their form is checked here: values are the server's to judge."""
     try:
-        return _attributes_of(option, value)
+        return _attributes_of(option, value, origin)
     except ValueError as error:
         raise illegal(option.flag, str(error)) from None
 
 
-def _attributes_of(option: Option, value: str) -> list[tuple[str, str]]:
+def _attributes_of(option: Option, value: str, origin: Origin) -> list[tuple[str, str]]:
     if option.value and not value and option.flag in _NEVER_EMPTY:
         raise ValueError("the value is empty")
     match option.flag:
@@ -81,7 +101,7 @@ def _attributes_of(option: Option, value: str) -> list[tuple[str, str]]:
         case "-a":
             value = str(syntax.parse_date(value))
         case "-o" | "-e":
-            value = stream_path(value)
+            value = stream_path(value, origin)
         case "-r":
             value = str(value == "y")
         case "-h":
@@ -100,14 +120,14 @@ def working_folder() -> str:
         raise UsageError("cannot find the current directory", str(error.strerror), status=3) from None
 
 
-def stream_path(path: str) -> str:
+def stream_path(path: str, origin: Origin = HERE) -> str:
     """[HOST:]PATH. Without a host the path is made absolute, and ends in a slash if it is a folder."""
     host, colon, _ = path.partition(":")
     if colon and "/" not in host:
         return path
     if not path.startswith("/"):
-        path = os.path.join(working_folder(), path)
-    return os.path.join(path, "") if os.path.isdir(path) else path
+        path = os.path.join(origin.folder(), path)
+    return os.path.join(path, "") if origin.is_folder(path) else path
 
 
 def blame(error: PbsError, flags: dict[str, str], values: dict[str, str]) -> UsageError | None:

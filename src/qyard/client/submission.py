@@ -4,8 +4,8 @@ import os
 import time
 
 from qyard.client import syntax
-from qyard.client.connection import Connection, ConnectionLost, Reply, Unreachable
-from qyard.client.job_options import QSUB, RESOURCE, attributes_of, blame, working_folder
+from qyard.client.connection import Change, Connection, ConnectionLost, Reply, Unreachable
+from qyard.client.job_options import HERE, QSUB, RESOURCE, Origin, attributes_of, blame
 from qyard.client.options import Arguments, UsageError, illegal
 from qyard.client.script import clean_script, directives
 from qyard.model import bounds, errors
@@ -26,7 +26,8 @@ _JOB_VARIABLES = ("PBS_O_", "PBS_ARRAY", "PBS_JOB", "PBS_NODE", "PBS_QUEUE", "PB
 class Layer:
     """What one source asks for: the command line, the directives or the site's defaults."""
 
-    def __init__(self) -> None:
+    def __init__(self, origin: Origin = HERE) -> None:
+        self.origin = origin
         self.attributes: dict[str, str] = {}
         self.flags: dict[str, str] = {}
         self.directives: dict[str, str] = {}
@@ -39,7 +40,7 @@ class Layer:
         for option, value in arguments.given:
             if option.flag == "-v":
                 self._take_variables(value)
-            for name, text in attributes_of(option, value):
+            for name, text in attributes_of(option, value, self.origin):
                 if name == "max_run_subjobs" and self.flags.get(name, option.flag) != option.flag:
                     raise UsageError("multiple max_run_subjobs values found")
                 if not (directive and name.startswith(RESOURCE) and name in self.attributes):
@@ -62,7 +63,7 @@ class Layer:
         self.take(arguments, line if is_directive else "")
 
     def overrule(self, weaker: "Layer") -> "Layer":
-        both = Layer()
+        both = Layer(self.origin)
         both.attributes = weaker.attributes | self.attributes
         both.flags = weaker.flags | self.flags
         both.directives = weaker.directives | self.directives
@@ -83,12 +84,14 @@ class Submission:
         self._apply("")
 
     def _apply(self, defaults: str) -> None:
-        site, in_script = Layer(), Layer()
+        origin = self._asked.origin
+        site, in_script = Layer(origin), Layer(origin)
         try:
             site.take_line(defaults, is_directive=False)
         except UsageError as error:
             raise UsageError("the server's default_qsub_arguments are not valid", str(error), status=2) from None
-        prefix = (site.settings | self._asked.settings).get("-C", os.environ.get("PBS_DPREFIX", "#PBS"))
+        usual = origin.variable("PBS_DPREFIX")
+        prefix = (site.settings | self._asked.settings).get("-C", "#PBS" if usual is None else usual)
         for directive in directives(self._script, prefix):
             try:
                 in_script.take_line(directive, is_directive=True)
@@ -133,19 +136,29 @@ class Submission:
                     raise ConnectionLost(connection.server_name, cause) from None
                 time.sleep(_PAUSE_SECONDS)
             except PbsError as error:
-                if error.code != errors.FORCE_QSUB_UPDATE or error.hint == self._defaults:
+                if not self.adapt_to(error):
                     raise self._reworded(error) from None
-                self._apply(error.hint)
+
+    def adapt_to(self, error: PbsError) -> bool:
+        """Whether the refusal only told of the site's defaults, so that the request is worth making again."""
+        if error.code != errors.FORCE_QSUB_UPDATE or error.hint == self._defaults:
+            return False
+        self._apply(error.hint)
+        return True
 
     def _send_once(self, connection: Connection, on_note: "Callable[[list[str]], None]") -> Reply:
+        return connection.request("submit", [], *self.request(connection.local), on_note=on_note)
+
+    def request(self, local: "Callable[[str], str]" = str) -> tuple[dict[str, str], list[Change], bytes]:
+        """The options, changes and data of `submit`. `local` takes the server's name off a queue's."""
         options = {"key": self._key, "defaults": self._defaults}
-        if queue := connection.local(self._job.settings.get("-q", "")):
+        if queue := local(self._job.settings.get("-q", "")):
             options["queue"] = queue
         if self.blocks:
             options["block"] = "1"
         attributes = self._implied | self._job.attributes | {"Variable_List": join_variables(_environment(self._job))}
         changes = [(name, "=", value) for name, value in attributes.items() if value or name.startswith(RESOURCE)]
-        return connection.request("submit", [], options, changes, self._script, on_note=on_note)
+        return options, changes, self._script
 
     def _reworded(self, error: PbsError) -> Exception:
         if (complaint := blame(error, self._job.flags, self._job.attributes)) is None:
@@ -202,24 +215,25 @@ def _check_array(attributes: dict[str, str]) -> None:
 
 
 def _environment(job: Layer) -> dict[str, str]:
-    variables = {"PBS_O_" + name: os.environ[name] for name in _ORIGIN_VARIABLES if name in os.environ}
-    here = working_folder()
+    origin = job.origin
+    variables = {"PBS_O_" + name: text for name in _ORIGIN_VARIABLES if (text := origin.variable(name)) is not None}
+    here = origin.folder()
     variables["PBS_O_WORKDIR"] = here
     variables["PBS_O_SYSTEM"] = os.uname().sysname
     for flag, names in (("-d", ("PBS_O_WORKDIR", "PBS_O_INITDIR")), ("-w", ("PBS_O_WORKDIR",))):
         if flag in job.settings:
             folder = os.path.normpath(os.path.join(here, job.settings[flag]))
-            if not os.path.isdir(folder):
+            if origin.is_folder(folder) is False:
                 raise illegal(flag, f"{folder} is not a folder")
             variables |= dict.fromkeys(names, folder)
     if "-V" in job.settings:
-        variables |= {name: value for name, value in os.environ.items() if not name.startswith(_JOB_VARIABLES)}
+        variables |= {name: value for name, value in origin.variables().items() if not name.startswith(_JOB_VARIABLES)}
     for name, value in job.variables.items():
-        if value is None and name not in os.environ:
+        if value is None and (value := origin.variable(name)) is None:
             raise _no_environment(
                 f"-v names {name!r}, which is not set. A value with a comma needs quotes: \"A='1,2'\""
             )
-        variables[name] = os.environ[name] if value is None else value
+        variables[name] = value
     return variables
 
 
