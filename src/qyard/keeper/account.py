@@ -3,15 +3,18 @@
 import grp
 import os
 import pwd
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from qyard.keeper.plan import Failure
 
 ROOT = os.geteuid() == 0
 _OWN_GID, _OWN_GROUPS = os.getegid(), os.getgroups()
+# How long a look-up serves a burst of jobs.
+_FRESH_SECONDS = 0.25
 
 
 class Account(NamedTuple):
@@ -46,6 +49,11 @@ class Account(NamedTuple):
 
 
 def look_up(user: str, group: str) -> Account:
+    return _look_up(user, group, time.monotonic() // _FRESH_SECONDS)
+
+
+@lru_cache(maxsize=1)
+def _look_up(user: str, group: str, _period: float) -> Account:
     if not ROOT:
         if group and _gid(group) != _OWN_GID:
             raise Failure("unstarted", f"a personal cluster cannot run a job under group {group}")

@@ -44,26 +44,6 @@ class Files:
         self._slow = slow
         self._interrupted = interrupted
 
-    def install(self, path: str, data: bytes, mode: int) -> None:
-        descriptor = create_for(self.account, path, os.O_TRUNC, mode)
-        try:
-            write_all(descriptor, data)
-        finally:
-            os.close(descriptor)
-
-    def make_folders(self) -> None:
-        """With the owner's ids."""
-        os.mkdir(self.plan["tmpdir"], 0o700)
-        if "sandbox" in self.plan:
-            os.mkdir(self.jobdir, 0o700)
-
-    def clear(self, keep_sandbox: bool) -> None:
-        unlink(self.plan["script_file"])
-        unlink(self.plan["node_file"])
-        self.remove(self.plan["tmpdir"])
-        if "sandbox" in self.plan and not keep_sandbox:
-            self.remove(self.jobdir)
-
     def remove(self, path: str) -> None:
         with self.account.acting():
             for attempt in (os.rmdir, os.unlink):

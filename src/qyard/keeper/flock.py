@@ -18,6 +18,7 @@ _PR_SET_CHILD_SUBREAPER = 36
 _prctl = ctypes.CDLL(None).prctl
 FOREVER = float("inf")
 _LONGEST_POLL_MS = 3_600_000
+_LULL_MS = 100
 
 
 class Flock:
@@ -33,6 +34,8 @@ class Flock:
         self._poll = select.poll()
         self._poll.register(self._wakeup, select.POLLIN)
         self._poll.register(keeper.socket, select.POLLIN)
+        self._keeper_alone = select.poll()
+        self._keeper_alone.register(keeper.socket, select.POLLIN)
         self.forsaken = False
         self.childless = True
         self.begin(b"", lambda *_: None)
@@ -46,8 +49,10 @@ class Flock:
         self.cpu_seconds = 0.0
         self.largest = 0
 
-    def next_line(self) -> bytes | None:
-        """Between runs: wait for the keeper. None if it has gone."""
+    def next_line(self, lull: Callable[[], None]) -> bytes | None:
+        """Between runs: wait for the keeper, and call `lull` if that takes a moment. None if it has gone."""
+        if not self._inbox and not self.forsaken and not self._keeper_alone.poll(_LULL_MS):
+            lull()
         while not self._inbox and not self.forsaken:
             self._receive()
         return self._inbox.popleft() if self._inbox else None

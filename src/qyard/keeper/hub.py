@@ -13,7 +13,6 @@ from collections import deque
 from qyard.keeper import cgroups, processes, wire
 from qyard.keeper.journal import Journal
 from qyard.keeper.plan import cause, outcome_of
-from qyard.keeper.remains import WILL
 from qyard.keeper.shepherd import serve
 from qyard.keeper.wire import Channel, line
 
@@ -87,7 +86,7 @@ class Hub:
         self._journal.commit(durably=True)
         cgroups.sweep(self._layout)
         for name in os.listdir():
-            if name.endswith(WILL):
+            if name.startswith(cgroups.PREFIX):  # left by a shepherd that was killed or cut off
                 os.unlink(name)
 
     def _patience(self) -> float:

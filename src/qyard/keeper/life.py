@@ -5,13 +5,14 @@ from typing import Any
 
 from qyard.keeper import account, command, processes
 from qyard.keeper.cgroups import Cgroup
-from qyard.keeper.files import Files
+from qyard.keeper.files import Files, unlink
 from qyard.keeper.flock import Flock
 from qyard.keeper.meter import Meter
 from qyard.keeper.plan import STATUSES, Failure, Fate, Outcome, Payload, Plan, cause, outcome_of
 from qyard.keeper.remains import Remains
 from qyard.keeper.script import Script
 from qyard.keeper.site_scripts import Site
+from qyard.keeper.slates import Slates
 from qyard.keeper.spawn import CANNOT_EXECUTE, PER_PROCESS, Held, Program, spawn
 from qyard.keeper.staging import Staging
 from qyard.keeper.streams import Streams
@@ -20,11 +21,12 @@ _NOT_BEGUN = ("unstarted", "failed", "stagein", "retry")
 
 
 class Life:
-    def __init__(self, run: bytes, plan: Plan, flock: Flock, cgroup: Cgroup | None) -> None:
+    def __init__(self, run: bytes, plan: Plan, flock: Flock, cgroup: Cgroup | None, slates: Slates) -> None:
         flock.begin(run, self._obey)
         os.umask(plan["umask"])
         self._plan = plan
         self._flock = flock
+        self._slates = slates
         self._meter = Meter(plan, flock, cgroup)
         self._outcome = outcome_of("", "")
         self._script: Script | None = None
@@ -55,6 +57,7 @@ class Life:
     def mourn(self, remains: Remains, folder: str) -> Outcome:
         """Finish a run that another shepherd began."""
         self._over = self._exiting = True
+        self._slates.scratch.discard()
         if will := remains.will(folder, lambda: self._discarded):
             return will
         remains.kill_orphans()
@@ -70,25 +73,33 @@ class Life:
         return self._finish()
 
     def _prepare(self, payload: Payload) -> Program:
-        plan, files, streams = self._plan, self._files, self._streams
+        plan, files, streams, slates = self._plan, self._files, self._streams, self._slates
         assert streams
-        try:
-            with files.account.acting():
-                streams.open_direct(keep=plan["rerun"])
-                files.make_folders()
-        finally:
-            streams.open_spooled()
-        files.install(plan["node_file"], payload["nodes"].encode(), 0o644)
+        with files.account.acting():
+            streams.open_direct(keep=plan["rerun"])
+        streams.open_spooled()
+        slates.scratch.make(plan["tmpdir"], files.account)
+        if "sandbox" in plan:
+            self._make_sandbox()
+        slates.nodes.install(plan["node_file"], payload["nodes"].encode(), files.account)
         if words := payload["command"]:
             start = command.Command(words[0], words)
         else:
-            files.install(plan["script_file"], script := command.clean_script(payload["script"]), 0o700)
+            script = command.clean_script(payload["script"])
+            slates.script.install(plan["script_file"], script, files.account)
             start = command.for_script(script, plan["script_file"], payload, files.account.shell)
         self._staging.stage_in()
         environment = payload["environment"] | files.account.variables()
         environment["PBS_JOBDIR"] = files.jobdir
         directory = os.path.join(files.jobdir, "" if "sandbox" in plan else environment.get("PBS_O_INITDIR", ""))
         return Program(start, environment, directory.rstrip("/") or "/", streams.output, streams.error, files.account)
+
+    def _make_sandbox(self) -> None:
+        try:
+            with self._files.account.acting():
+                os.mkdir(self._files.jobdir, 0o700)
+        except OSError as error:
+            raise Failure("failed", f"cannot make its sandbox: {cause(error)}") from None
 
     def _execute(self, program: Program) -> None:
         plan, flock, meter = self._plan, self._flock, self._meter
@@ -178,9 +189,18 @@ class Life:
         undelivered = streams.deliver(succeeded=not (fate or outcome["status"] or unsaved), wanted=not self._discarded)
         if not self._discarded:  # By now the job may be running elsewhere, with these very files.
             self._staging.remove_copies()
-        self._files.clear(keep_sandbox=bool(unsaved))
+        self._clear(keep_sandbox=bool(unsaved))
         outcome["delivered"] = not (unsaved or undelivered) if final else None
         outcome["note"] = "; ".join(filter(None, [outcome["note"], *unsaved, *undelivered]))
+
+    def _clear(self, keep_sandbox: bool) -> None:
+        plan, files = self._plan, self._files
+        unlink(plan["script_file"])
+        unlink(plan["node_file"])
+        if not self._slates.scratch.keep(plan["tmpdir"], files.account):
+            files.remove(plan["tmpdir"])
+        if "sandbox" in plan and not keep_sandbox:
+            files.remove(files.jobdir)
 
     def _slow(self) -> None:
         """Before a step that may take a while."""

@@ -10,8 +10,12 @@ _PAGE = os.sysconf("SC_PAGE_SIZE")
 
 
 def read(path: str) -> bytes:
-    with open(path, "rb", buffering=0) as file:
-        return file.read()
+    """Several times quicker than `open`, for the kernel's small files."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        return b"".join(iter(lambda: os.read(descriptor, 16384), b""))
+    finally:
+        os.close(descriptor)
 
 
 BOOT = read("/proc/sys/kernel/random/boot_id").decode().strip()

@@ -12,12 +12,12 @@ from qyard.keeper.flock import Flock
 from qyard.keeper.plan import Outcome, Plan, outcome_of
 
 # A shepherd that has lost its keeper leaves its last outcome in a file of its own name and this ending.
-WILL = ".will"
+_WILL = ".will"
 
 
 def write_will(folder: str, name: str, run: bytes, outcome: Outcome) -> None:
-    path = os.path.join(folder, name + WILL)
-    with open(f"{path}.new{WILL}", "w") as file:
+    path = os.path.join(folder, name + _WILL)
+    with open(f"{path}.new", "w") as file:
         json.dump({run.decode(): outcome}, file)
     os.rename(file.name, path)
 
@@ -46,7 +46,7 @@ class Remains:
                 break
             self._flock.wait(bool, time.monotonic() + (pause := min(1.5 * pause, 1)))
         try:
-            with open(os.path.join(folder, shepherd["name"] + WILL)) as file:
+            with open(os.path.join(folder, shepherd["name"] + _WILL)) as file:
                 outcome: Outcome | None = json.load(file).get(self._flock.run.decode())
         except (OSError, ValueError):
             return None

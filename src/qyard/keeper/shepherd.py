@@ -8,6 +8,7 @@ from qyard.keeper.flock import Flock
 from qyard.keeper.life import Life
 from qyard.keeper.plan import Outcome, cause, outcome_of
 from qyard.keeper.remains import Remains, write_will
+from qyard.keeper.slates import Slates
 from qyard.keeper.wire import Channel
 
 # Memory that a huge script took is not given back, and would count as that of later jobs.
@@ -18,10 +19,11 @@ def serve(keeper: Channel, name: str, layout: Layout) -> None:
     os.setsid()
     folder = os.getcwd()
     flock = Flock(keeper)
+    slates = Slates(folder, name)
     cgroup: Cgroup | None = None
     outcome: Outcome | None = None
     try:
-        while text := flock.next_line():
+        while text := flock.next_line(slates.scratch.discard):
             verb, run, body = text.split(b" ", 2)
             if verb == b"retire":
                 return
@@ -32,10 +34,10 @@ def serve(keeper: Channel, name: str, layout: Layout) -> None:
                 except OSError as error:
                     flock.run, outcome = run, outcome_of("retry", f"cannot make a cgroup: {cause(error)}")
                 else:
-                    outcome = Life(run, plan, flock, cgroup).live(payload)
+                    outcome = Life(run, plan, flock, cgroup, slates).live(payload)
             elif verb == b"mourn":
                 remains = Remains(body, flock)
-                outcome = Life(run, remains.plan, flock, None).mourn(remains, folder)
+                outcome = Life(run, remains.plan, flock, None, slates).mourn(remains, folder)
             else:
                 continue
             spent = len(text) > _HUGE_BYTES or outcome["fate"] == "retry"
@@ -44,5 +46,6 @@ def serve(keeper: Channel, name: str, layout: Layout) -> None:
         if outcome:
             write_will(folder, name, flock.run, outcome)  # The keeper may have died before it read this.
     finally:
+        slates.discard()
         if cgroup:
             cgroup.remove()
