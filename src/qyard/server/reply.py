@@ -11,6 +11,9 @@ class Reply(Protocol):
 
     def send_rows(self, joined: str) -> None: ...
 
+    async def receive(self) -> tuple[list[str], bytes]:
+        """The client's next frame."""
+
     async def breathe(self) -> None:
         """Give the loop to others, and wait until the client has read most of what was sent."""
 

@@ -117,7 +117,9 @@ def terminate(manner: int) -> Call:
 def submit_reservation(attributes: attrl | None, extend: Text) -> Call:
     if "m" in (extend or ""):
         raise PbsError(errors.NOSUP, message="Make maintenance reservations with qyard's own pbs_rsub --hosts")
-    return Call("resv_submit", [], {}, assignments(attributes))
+    # OpenPBS's pbs_rsub adds reserve_standing to a recurrence rule, which says as much by itself.
+    changes = [change for change in assignments(attributes) if change[0] != "reserve_standing"]
+    return Call("resv_submit", [], {}, changes)
 
 
 def alter_reservation(local: Local, reservation: str, attributes: attrl | None, extend: Text) -> Call:
