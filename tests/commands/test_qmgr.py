@@ -80,10 +80,7 @@ def test_print_rebuilds_the_configuration(cluster):
     cluster.qmgr("delete queue fast", f"unset node {cluster.name} resources_available.tags", "delete resource tags")
     cluster.qmgr("unset sched only_explicit_psets")
     loaded = cluster.run("qmgr", stdin="\ufeff" + saved.replace("\n", "\r\n"))
-    assert [line.partition(": ")[2] for line in loaded.stderr.splitlines() if " obj=" in line] == [
-        "Queue already exists",
-        "Node name already exists",
-    ]
+    assert (loaded.returncode, loaded.stderr) == (0, "")
     assert sorted(cluster.qmgr(*everything).splitlines()) == sorted(saved.splitlines())
 
 

@@ -216,7 +216,12 @@ _PARSERS: dict[str, Callable[[str], object]] = {
 }
 _OLD_NAMES = {"strict_fifo": "strict_ordering", "half_life": "fairshare_decay_time"}
 _OFF = ("false", "f", "no", "n", "0")
-_AS_IT_IS = {"smp_cluster_dist": ("pack",), "load_balancing": _OFF, "help_starving_jobs": _OFF}
+_AS_IT_IS = {
+    "smp_cluster_dist": ("pack",),
+    "load_balancing": _OFF,
+    "help_starving_jobs": _OFF,
+    "provision_policy": ("aggressive_provision",),
+}
 _NOT_HONOURED = {
     "smp_cluster_dist": 'to spread jobs, use node_sort_key: "ncpus HIGH unused"',
     "load_balancing": "jobs are placed by what they ask for, not by load",

@@ -2,7 +2,7 @@
 
 from qyard.client import fields
 from qyard.client.connection import Connection, Refusal, Unreachable, names_server
-from qyard.commands.qmgr import display, hook_files, language
+from qyard.commands.qmgr import display, dump, hook_files, language
 from qyard.commands.qmgr.language import Directive, Unreadable
 from qyard.commands.qmgr.source import Source
 from qyard.commands.shared.console import complain, write, write_bytes
@@ -23,6 +23,7 @@ class Session:
         self._active: dict[str, list[str]] = {}
         self._server = "default"
         self._status = 0
+        self._limits = dump.LimitMerger()
 
     def parse(self, text: str) -> Directive:
         return language.parse(text, lambda name: names_server(self._connection.home, name))
@@ -62,6 +63,10 @@ class Session:
         command, kind = directive.command, directive.kind
         if kind == "pbshook":
             raise PbsError(errors.NOSUP, "qyard has no built-in hooks")
+        if not self._source.is_terminal:
+            self._limits.merge(directive)
+        if self._source.is_dump and dump.is_cgroups_hook(directive):
+            return self._pass_over_cgroups(directive)
         if command == "active":
             return self._activate(kind, directive.names)
         names = self._targets(directive)
@@ -73,11 +78,21 @@ class Session:
             return self._show(directive, names)
         if kind == "sched" and command == "create":  # `print` writes this, though the scheduler always exists.
             command = "set"
-        for refusal in self._connection.request_each(
-            "manage", names, {"command": command, "kind": kind}, directive.changes
-        ):
-            self._refused(refusal)
-        return None
+        return self._manage(directive, command, names)
+
+    def _manage(self, directive: Directive, command: str, names: list[str]) -> None:
+        options = {"command": command, "kind": directive.kind}
+        for refusal in self._connection.request_each("manage", names, options, directive.changes):
+            if self._source.is_dump and command == "create" and dump.exists_already(directive, refusal.code):
+                self._manage(directive, "set", [refusal.target])
+            else:
+                self._refused(refusal)
+
+    def _pass_over_cgroups(self, directive: Directive) -> None:
+        if directive.command == "import":
+            self.content_of(directive)
+        elif dump.enables(directive):
+            raise PbsError(errors.NOSUP, dump.CGROUPS_ARE_BUILT_IN)
 
     def _activate(self, kind: str, names: list[str]) -> None:
         if names:

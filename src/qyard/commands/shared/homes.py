@@ -5,12 +5,13 @@ import os
 from qyard import home as paths
 from qyard.client.options import Arguments, Option, UsageError
 from qyard.daemon.process import holder
+from qyard.gateway import batch
 from qyard.home import Home
 
 HOME = Option("--home", "DIR", "the cluster's folder, if not the one that the other commands find")
 PARTS = {"server": paths.SERVER_LOCK, "mom": paths.MOM_LOCK}
 # Each is started by a subcommand of its own, and stopped with the cluster.
-GATEWAYS = {"gateway": "server_priv/gateway.lock"}
+GATEWAYS = {"gateway": batch.LOCK}
 
 
 def pointer() -> str:

@@ -2,6 +2,7 @@
 
 from qyard.model import errors, values
 from qyard.model.ask import parse_place, split_select
+from qyard.model.attributes import foreign
 from qyard.model.attributes.config import ENTITY_LIMITS, OLD_LIMITS, SCHED, SERVER
 from qyard.model.attributes.table import Table, bad_value
 from qyard.model.errors import PbsError
@@ -22,7 +23,7 @@ def edited(state: State, table: Table, own: dict[str, str], request: Request) ->
     texts = own.copy()
     unset = request.options.get("command") == "unset"
     changes = [(name, UNSET if unset else operation, text) for name, operation, text in request.changes]
-    for key in table.apply(texts, changes, request.caller.rank, state.catalog):
+    for key in table.apply(texts, foreign.sift(table, changes), request.caller.rank, state.catalog):
         if key in texts:
             try:
                 _check(state, key, texts[key])

@@ -5,6 +5,7 @@ import re
 from msgspec.structs import replace
 
 from qyard.model import errors
+from qyard.model.attributes import foreign
 from qyard.model.attributes.config import NODE
 from qyard.model.effects import ADMIN
 from qyard.model.errors import PbsError
@@ -23,8 +24,12 @@ def create(state: State, request: Request, name: str) -> None:
     """A vnode made by hand belongs to the MoM of its own name, unless `Mom` names another."""
     if not NAME.fullmatch(name):
         raise PbsError(errors.IVAL_OBJ_NAME, "a vnode's name has letters, digits and the marks _ . - [ ] @ # ^ /")
-    if name in state.vnodes:
-        raise PbsError(errors.NODEEXIST, "a MoM's vnodes are made when it first connects")
+    if vnode := state.vnodes.get(name):
+        if vnode.settings.own or not vnode.reported:
+            raise PbsError(errors.NODEEXIST)
+        # Its MoM has got there first. Scripts for OpenPBS create every node.
+        _change_all(state, request, [vnode])
+        return
     texts = _edited(state, request, {})
     put(state, name, VnodeRecord(texts.pop("Mom", name), {}, texts, changed=int(state.now)))
 
@@ -101,24 +106,23 @@ def report(state: State, mom: str, name: str, typed: dict[str, str]) -> None:
         return
     reported: dict[str, str] = {}
     for key, text in typed.items():
-        reported |= _read_reported(state, name, key, text)
+        try:
+            reported |= read_reported(state, key, text)
+        except PbsError as error:
+            state.log(ADMIN, "Node", name, f"Not taken from its MoM: {key} = {text}: {error}")
     if old is None:
         put(state, name, VnodeRecord(mom, reported, changed=int(state.now)))
     elif old.stale or reported != old.reported:
         put(state, name, replace(record_of(old), mom=mom, reported=reported, stale=False))
 
 
-def _read_reported(state: State, name: str, key: str, text: str) -> dict[str, str]:
+def read_reported(state: State, key: str, text: str) -> dict[str, str]:
     texts: dict[str, str] | None = state.memo.get(("reported", key, text))
     if texts is not None:
         return texts
     texts = {"pcpus": text} if key == "pcpus" and text.isdecimal() else {}
-    try:
-        if not texts:
-            NODE.apply(texts, [_spelled_out(state, (key, SET, text))], MANAGER, state.catalog)
-    except PbsError as error:
-        state.log(ADMIN, "Node", name, f"Not taken from its MoM: {key} = {text}: {error}")
-        return {}
+    if not texts:
+        NODE.apply(texts, foreign.sift(NODE, [_spelled_out(state, (key, SET, text))]), MANAGER, state.catalog)
     return texts if key.endswith((".host", ".vnode")) else state.remember(("reported", key, text), texts)
 
 

@@ -1,0 +1,1 @@
+"""The parts of `qyard import`. docs/moving-in.md is its manual."""
