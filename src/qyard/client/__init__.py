@@ -18,11 +18,13 @@ if TYPE_CHECKING:
     )
     from qyard.client.records import Job, JobState, Node, Queue, Reservation, Server
     from qyard.client.values import Size
+    from qyard.model.explanation import Explanation
 
 __all__ = [
     "Client",
     "ConnectionLost",
     "Denied",
+    "Explanation",
     "InvalidRequest",
     "Job",
     "JobState",

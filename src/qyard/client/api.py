@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Self, TypeVar
 
+import msgspec
+
 from qyard.client import fields
 from qyard.client.connection import Change, Connection, raise_refusal
 from qyard.client.exceptions import Denied, InvalidRequest, NotFound, typed_errors
@@ -15,6 +17,7 @@ from qyard.client.submission import Layer, Submission, wait_for
 from qyard.client.values import Value, read_attributes, text_of
 from qyard.home import Home
 from qyard.model import errors
+from qyard.model.explanation import Explanation
 
 Path = str | os.PathLike[str]
 Id = str | Record
@@ -132,6 +135,10 @@ class Client:
 
     def rerun(self, *jobs: Id) -> None:
         self._ask("rerun", jobs, {})
+
+    def why(self, item: Id) -> Explanation:
+        """What a job or reservation waits for, or what became of it, as `qyard why` tells it."""
+        return msgspec.json.decode(self._ask("why", [item], {})[0], type=Explanation)
 
     def nodes(self) -> list[Node]:
         return self._status(Node, "node", [], {})

@@ -132,7 +132,7 @@ class Picture:
             self.unsettled |= entry.aside
             entry = None
         if waiting and not entry and not (queue := self.site.queue(job.queue)).routes:
-            entry = self.fresh[job.id] = Entry(job, self.kind_of(job, queue), self.order.key(job), basis_of(job))
+            entry = self.fresh[job.id] = Entry(job, self.kind_of(job, queue), self.order.enrol(job), basis_of(job))
             self.backlog.add(entry)
         if entry and self.counts_eligible_time:
             self.touched[job.id] = entry

@@ -6,7 +6,7 @@ from qyard.model import errors
 from qyard.model.errors import PbsError
 from qyard.model.job import Job
 from qyard.model.placement import Placement
-from qyard.model.proposals import Proposal
+from qyard.model.proposals import Deny, Proposal
 from qyard.model.reservation import Reservation
 from qyard.model.state import News, State
 from qyard.model.values import Amount
@@ -14,6 +14,7 @@ from qyard.sched.backlog import Line
 from qyard.sched.booking import Bookings, is_pending
 from qyard.sched.config import Policy
 from qyard.sched.eligibility import follow_eligibility
+from qyard.sched.explain import Denial, Inquiry
 from qyard.sched.picture import Picture, draw_cluster
 from qyard.sched.placing.cluster import Cluster
 from qyard.sched.plan import Plan
@@ -34,6 +35,7 @@ _JOBS_PER_SECOND = 1000
 _THRESHOLD_SECONDS = 5
 # How often vnodes are sought for a degraded reservation as jobs end.
 _MEND_SECONDS = 10
+_DENIALS_KEPT = 10_000
 
 
 class Scheduler:
@@ -56,6 +58,8 @@ class Scheduler:
         self._mend_at: float | None = None
         self._reasons: Reasons | None = None
         self._reasons_outdated = False
+        # For the reservations that were last refused, the oldest first.
+        self.denials: dict[str, Denial] = {}
 
     def configure(self, policy: Policy) -> None:
         self._policy = policy
@@ -111,6 +115,10 @@ class Scheduler:
         if job.id not in self._picture.backlog.entries:
             return None
         return self._plan.estimate(job.id, settled=not self._unfinished)
+
+    def explain(self, job: Job) -> Inquiry:
+        """For questions about a job that has not started, in an execution queue."""
+        return Inquiry(self._current_picture(), self._plan, self._vetoes, job)
 
     def place(self, job: Job, vnodes: list[str] | None) -> Placement:
         """Where a job can run now, whatever the policy says, on any vnodes or on those named."""
@@ -240,6 +248,11 @@ class Scheduler:
         self._asking[name] = None
         proposal = yield from Bookings(picture).decide(reservation)
         if proposal and name not in state.news.reservations:
+            self.denials.pop(name, None)
+            if isinstance(proposal, Deny):
+                self.denials[name] = Denial(proposal.reason, int(state.now), reservation.confirmed)
+                if len(self.denials) > _DENIALS_KEPT:
+                    del self.denials[next(iter(self.denials))]
             yield proposal
         yield from picture.follow_reservation(name)
 

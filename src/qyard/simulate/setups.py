@@ -7,6 +7,7 @@ from typing import NamedTuple
 from qyard.home import SCHED_PRIV, read_lines
 from qyard.model.request import Change
 from qyard.sched import config
+from qyard.server.policy_files import read_files
 from qyard.simulate.workload import BadInput
 
 # Each is a new cluster's sched_config with these lines added.
@@ -38,12 +39,11 @@ class Setup:
 
 def find_setup(name: str) -> Setup:
     """A built-in policy, a sched_config file with the others beside it, a sched_priv folder or a PBS_HOME."""
-    main, *others = config.FILES
+    main = config.FILES[0]
     if (word := name.lower()) in BUILT_IN:
         return Setup(word, {main: config.DEFAULT_CONFIG.split("\n") + BUILT_IN[word]})
     candidates = (name, os.path.join(name, main), os.path.join(name, SCHED_PRIV, main))
     if not (path := next((one for one in candidates if os.path.exists(one) and not os.path.isdir(one)), None)):
         raise BadInput(f"the policy {name!r} is not {', '.join(BUILT_IN)}, a {main} file or a folder with one")
     folder = os.path.dirname(path) or "."
-    beside = {one: file for one in others if os.path.exists(file := os.path.join(folder, one))}
-    return Setup(name, {one: read_lines(file) for one, file in ({main: path} | beside).items()}, folder)
+    return Setup(name, read_files(folder) | {main: read_lines(path)}, folder)

@@ -1,5 +1,6 @@
 """The order of jobs that the scheduler can otherwise not tell apart: by formula, by sort keys, and by submission."""
 
+from math import sqrt
 from typing import Any
 
 from qyard.model.job import Job
@@ -15,10 +16,13 @@ _BY_USAGE = ("fairshare_tree_usage", "fairshare_factor")
 JOB_TERMS = ("queue_priority", JOB_PRIORITY, "eligible_time", "accrue_type", FAIRSHARE_PERC, *_BY_USAGE)
 _ELIGIBLE, _INELIGIBLE = 2, 1
 
-# With `responsive`, a job takes its place in line as if it had come later: by this many times what it asks for, in
-# seconds of the whole cluster, up to a limit. So nothing that comes more than that limit after a job goes before it.
-_HANDICAP_FACTOR = 100
-_LONGEST_HANDICAP = 3 * 86400
+# With `responsive`, a job takes its place in line as if it had come later. This handicap rises steeply with its size
+# and levels off, so small jobs pass large ones while large ones keep their order, and none is passed for ever.
+# Its unit is the longest walltime seen, within bounds, which suits it to sites of minutes and of days alike.
+_UNIT_BOUNDS = 3600, 3 * 86400
+_LONGEST_HANDICAP = 3
+# The size that gets half of that. A size is the walltime times the square root of the job's part of the CPUs.
+_HALFWAY_SIZE = 0.05
 
 
 class Order:
@@ -28,6 +32,7 @@ class Order:
         self._formula = Formula(text) if (text := site.server.text("job_sort_formula")) else None
         self._keys = () if self._formula else site.options.job_sort_key
         self._responsive = site.options.responsive
+        self._unit = _UNIT_BOUNDS[0]
         names = self._formula.names if self._formula else ()
         threshold = site.sched.text("job_sort_formula_threshold")
         self.threshold = float(threshold) if threshold and self._formula else None
@@ -42,6 +47,12 @@ class Order:
         """All keys must be worked out again after this."""
         self.as_of = int(self._site.state.now)
         self._terms.clear()
+
+    def enrol(self, job: Job) -> Key:
+        """The key of a job that joins the backlog."""
+        if self._responsive:
+            self._unit = min(_UNIT_BOUNDS[1], max(self._unit, job.ask.walltime or 0))
+        return self.key(job)
 
     def key(self, job: Job) -> Key:
         formula = self._formula
@@ -58,8 +69,9 @@ class Order:
 
     def _handicap(self, job: Job) -> float:
         if (walltime := job.ask.walltime) is None:
-            return _LONGEST_HANDICAP
-        return min(_LONGEST_HANDICAP, _HANDICAP_FACTOR * walltime * asked(job.ask, "ncpus") / self._cpus)
+            return _LONGEST_HANDICAP * self._unit
+        size = walltime * sqrt(asked(job.ask, "ncpus") / self._cpus)
+        return _LONGEST_HANDICAP * self._unit * size / (size + _HALFWAY_SIZE * self._unit)
 
     def _term(self, job: Job, name: str) -> float:
         if name not in JOB_TERMS:

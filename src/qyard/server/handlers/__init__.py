@@ -1,8 +1,8 @@
 """One handler for each verb of docs/protocol.md. It calls the rules, and does the waiting that they cannot."""
 
-from qyard.server.handlers import cluster, jobs, reservations
+from qyard.server.handlers import cluster, explaining, jobs, reservations
 from qyard.server.handlers.common import Handler
 
-HANDLERS: dict[str, Handler] = jobs.HANDLERS | cluster.HANDLERS | reservations.HANDLERS
+HANDLERS: dict[str, Handler] = jobs.HANDLERS | cluster.HANDLERS | reservations.HANDLERS | explaining.HANDLERS
 # Verbs that change nothing.
-READING = frozenset({"status", "wait"})
+READING = frozenset({"status", "wait", "why"})
