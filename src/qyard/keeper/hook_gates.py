@@ -27,9 +27,6 @@ class Gates:
         flock.report(b"gate", {"event": event, "streams": paths, **facts})
         flock.wait(lambda: event in self.answers or flock.forsaken or self._interrupted())
         flock.report(b"gate")
-        for descriptor in streams:
-            if os.path.isfile(descriptor):
-                os.lseek(descriptor, 0, os.SEEK_END)  # Past what the hooks have written.
         return self.answers.get(event, {})
 
     def _before_start(self, event: str, environment: dict[str, str], *streams: int, **facts: object) -> dict[str, Any]:
@@ -50,6 +47,8 @@ class Gates:
         """As in PBS, a script's program is a shell without arguments, and one put in its place is fed the script's name."""
         environment, streams, command = program.environment, (program.output, program.error), program.command
         self._before_start("execjob_prologue", environment, *streams)
+        if "execjob_launch" not in self.events:
+            return program
         words = [command.program, *([] if is_script else command.arguments)]
         answer = self._before_start("execjob_launch", environment, *streams, words=words, environment=environment)
         if answer.get("words", words) == words:

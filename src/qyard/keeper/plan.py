@@ -70,6 +70,9 @@ class Plan(TypedDict):
     site: NotRequired[SiteScripts]
     # If present, the job's session is made and held until the MoM has allocated this and says go.
     allocation: NotRequired[object]
+    # The events for whose hooks the shepherd waits, and the job's attributes for those hooks.
+    gates: NotRequired[list[str]]
+    description: NotRequired[dict[str, str]]
 
 
 class Payload(TypedDict):
@@ -86,7 +89,7 @@ class Payload(TypedDict):
 
 
 # Why a run ended, if not by the script's own doing.
-Fate = Literal["", "unstarted", "failed", "stagein", "retry", "rerun", "lost", "walltime", "cput", "mem", "vmem"]
+Fate = Literal["", "unstarted", "failed", "stagein", "retry", "rerun", "lost", "walltime", "cput", "mem", "vmem", "refused", "hook_rerun", "hook_delete"]
 # The Exit_status that PBS gives for each.
 STATUSES: dict[Fate, int] = {
     "unstarted": -1,
@@ -95,6 +98,9 @@ STATUSES: dict[Fate, int] = {
     "retry": -3,
     "lost": -4,
     "rerun": -11,
+    "refused": -17,
+    "hook_rerun": -18,
+    "hook_delete": -19,
     "vmem": -26,
     "mem": -27,
     "cput": -28,

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from qyard.model.reservation import Reservation
 from qyard.model.job import Job
 from qyard.model.messages import Order
 
@@ -51,4 +52,14 @@ class Decided(Struct, gc=False):
     confirmed: bool
 
 
-Effect = Send | Account | Log | Mail | JobOver | Decided
+class Over(Struct, gc=False):
+    """For hooks: a copy of a job whose run has ended, or of a reservation whose occurrence has."""
+
+    subject: Job | Reservation
+
+
+class HooksChanged(Struct, gc=False):
+    pass
+
+
+Effect = Over | HooksChanged | Send | Account | Log | Mail | JobOver | Decided

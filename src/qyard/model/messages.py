@@ -6,6 +6,8 @@ The server answers Welcome, then repeats every order that still applies. So each
 
 from msgspec import Struct
 
+from qyard.model.hook import Hook, Texts
+from qyard.model.resources import Resource
 from qyard.model.values import Amount
 
 # Exit statuses that the MoM gives, beside the script's own and 256 plus a fatal signal.
@@ -61,10 +63,19 @@ class Launch(AboutRun):
     index: int | None = None
     array_id: str = ""
     exclusive: bool = False
+    # More of its attributes, if there are hooks to read them.
+    for_hooks: Texts = {}
 
 
 class Welcome(Message):
     server: str
+
+
+class HookSet(Message):
+    """Every hook that a MoM runs, and the site's resources. It follows Welcome, and any change to them."""
+
+    hooks: list[Hook]
+    resources: list[Resource]
 
 
 class Kill(AboutRun):
@@ -156,6 +167,21 @@ class Ended(AboutRun):
     stageout_ok: bool | None = None
 
 
+class HookEdits(Message):
+    """What a MoM's hooks have set. An empty text unsets."""
+
+    vnodes: dict[str, Texts] = {}
+    # The types of resources that nobody has defined.
+    types: dict[str, str] = {}
+    # For the jobs in `jobs` and `fates`, the run that the hook saw.
+    runs: dict[str, int] = {}
+    jobs: dict[str, Texts] = {}
+    fates: dict[str, str] = {}
+    # The hook whose failure takes the MoM's vnodes offline, and whether they are to be brought back.
+    failed: str = ""
+    recovered: bool = False
+
+
 class Done(Message):
     """The outcome of an order that had a ticket: 0, or a PBS error number and its cause."""
 
@@ -164,5 +190,5 @@ class Done(Message):
     hint: str = ""
 
 
-Order = Welcome | Launch | Kill | Discard | Amend | Signal | Pause | Tell | Stop
-Report = Hello | Inventory | Started | Usage | Exiting | Ended | Done
+Order = Welcome | HookSet | Launch | Kill | Discard | Amend | Signal | Pause | Tell | Stop
+Report = Hello | HookEdits | Inventory | Started | Usage | Exiting | Ended | Done

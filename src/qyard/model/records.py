@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from qyard.model.hook import Hook
 from qyard.model.reservation import Reservation
 from qyard.model.resources import Resource
 
@@ -38,4 +39,5 @@ KINDS: dict[str, type] = {
     "reservation": Reservation,
     "dependency": Dependency,
     "fairshare": float,
+    "hook": Hook,
 }

@@ -27,3 +27,5 @@ class Request(Struct, gc=False):
     options: dict[str, str] = {}
     changes: list[Change] = []
     data: bytes = b""
+    # What hooks have set. It comes after `changes`, with a manager's rights.
+    edits: list[Change] = []

@@ -1,11 +1,14 @@
 """Resource definitions: the built-in ones, and the catalog that adds a site's own."""
 
+import re
+
 from msgspec import Struct
 
 from qyard.model import errors, values
 from qyard.model.errors import PbsError
 from qyard.model.values import Amount
 
+RESOURCE_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
 NUMERIC_TYPES = frozenset({"long", "float", "size", "duration"})
 
 

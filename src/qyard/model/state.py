@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
+from qyard.model.hook import Hook
 from qyard.model.ask import Asks
 from qyard.model.effects import Effect, Log
 from qyard.model.job import Job
@@ -89,6 +90,9 @@ class State:
         self.moms: dict[str, Mom] = {}
         self.vnodes: dict[str, Vnode] = {}
         self.reservations: dict[str, Reservation] = {}
+        self.hooks: dict[str, Hook] = {}
+        # The hooks that each event runs, in order. An event that runs none is not here.
+        self.hooked: dict[str, list[Hook]] = {}
         # Live jobs, arrays and subjobs.
         self.jobs: dict[str, Job] = {}
         self.next_number = 0

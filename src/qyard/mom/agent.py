@@ -11,7 +11,7 @@ from qyard.daemon import process
 from qyard.home import LINK_SOCKET, MOM_LOCK, MOM_LOGS, Home
 from qyard.keeper import wire
 from qyard.link.session import Session, stay_linked
-from qyard.model.messages import AboutRun, Hello, Inventory, Order, Report, Stop, Welcome
+from qyard.model.messages import AboutRun, Hello, HookSet, Inventory, Order, Report, Stop, Welcome
 from qyard.mom import folders
 from qyard.mom.definitions import ConfigError
 from qyard.mom.host import Host
@@ -71,6 +71,7 @@ class Agent:
         for result in await asyncio.gather(*tasks, return_exceptions=True):
             if isinstance(result, Exception):
                 logging.getLogger(__name__).error("The MoM has failed", exc_info=result)
+        self._host.hooks.pool.close()
         self._log.mom("Is down")
         self._log.flush()
 
@@ -81,6 +82,7 @@ class Agent:
             self._host.configure()
         except ConfigError as error:
             self._log.mom(f"{error}; the configuration stays as it was", ERROR)
+        self._host.hooks.reread()
         self._stale.set()
 
     async def _survey(self) -> None:
@@ -127,6 +129,7 @@ class Agent:
                 link.result()
         finally:
             link.cancel()
+            self._host.hooks.linked(None)
             self._session = None
 
     async def _see_keeper_off(self) -> None:
@@ -145,6 +148,7 @@ class Agent:
         session.send(Hello(self._home.host_name, self._inventory, list(runs)))
         for report in filter(None, runs.values()):
             session.send(report)
+        self._host.hooks.linked(self._send)
 
     def received(self, session: Session, messages: list[Order]) -> None:
         if session is not self._session:
@@ -152,6 +156,9 @@ class Agent:
         for order in messages:
             if isinstance(order, Welcome):
                 self._log.mom(f"Hello from server {order.server}")
+            elif isinstance(order, HookSet):
+                if not self._mock:
+                    self._host.hooks.configure(order)
             elif isinstance(order, Stop):
                 self._stopping.set()
             else:
@@ -160,4 +167,5 @@ class Agent:
     def closed(self, session: Session) -> None:
         if session is self._session:
             self._session = None
+            self._host.hooks.linked(None)
             self._log.mom("the server has gone; jobs go on")

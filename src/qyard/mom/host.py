@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable
 from functools import cached_property
 
+from qyard.mom.hooks import HostHooks
 from qyard.home import Home
 from qyard.model.messages import Inventory
 from qyard.mom import config, folders, machine
@@ -22,6 +23,7 @@ class Host:
         self._stale = stale
         self.cpus = machine.find_cpus(os.sched_getaffinity(0))
         self.gpus = find_gpus(self._warn)
+        self.hooks = HostHooks(home, log)
         self.configure()
 
     def configure(self) -> None:
@@ -55,6 +57,7 @@ class Host:
             self.allocator.extend(inventory)
         for name, attributes in self.config.vnodes.items():
             inventory.vnodes[name] = inventory.vnodes.get(name, {}) | attributes
+        self.hooks.inventory = inventory.vnodes
         return inventory
 
     def note_containment(self, mode: str) -> None:

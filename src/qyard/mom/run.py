@@ -40,8 +40,10 @@ class Run:
         self.outcome: Outcome | None = None
         self.held_session = 0
         self.vacated = False
+        # Where its shepherd waits for hooks.
+        self.gate: dict[str, Any] | None = None
         self.discarded = False
-        # The allocator's latest step. Each waits for the one before.
+        # The latest step of the allocator or of hooks. Each waits for the one before.
         self.step: asyncio.Task[None] | None = None
         self._custody = custody
 
@@ -52,6 +54,12 @@ class Run:
     @property
     def seats(self) -> tuple[list[int] | None, list[str], bool]:
         return self.memo.get("cpus", self.plan["cpus"]), self.plan["gpus"], self.paused
+
+    def used(self, measured: dict[str, str]) -> dict[str, str]:
+        """What hooks have set counts for more."""
+        if not (edits := self.memo.get("used")):
+            return measured
+        return {name: text for name, text in (measured | edits).items() if text}
 
     def order(self, verb: bytes, body: object = None) -> None:
         self._custody.send(verb, self.key, encode(body))

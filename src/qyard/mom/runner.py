@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from qyard.mom.job_hooks import JobHooks
 from qyard.keeper.plan import Failure, Outcome, outcome_of
 from qyard.model import errors
 from qyard.model.codec import encode
@@ -39,6 +40,7 @@ class Runner:
         self._runs: dict[bytes, Run] = {}
         self._seating = Seating(host.cpus, host.gpus)
         self._pins = False
+        self._hooks = JobHooks(host.hooks, host.log, host.home.server_name, self._runs.values)
         self.custody = Custody(self._hear)
         # Done when the keeper has told of every run.
         self.ready = asyncio.get_running_loop().create_future()
@@ -88,6 +90,7 @@ class Runner:
             fate = error.fate if isinstance(error, Failure) else "unstarted"
             self._send(report_of(launch.job, launch.run, outcome_of(fate, str(error))))
             return
+        self._hooks.prepare(launch, plan)
         run = self._runs[key] = Run(key, plan, self.custody)
         self._seating.take(*run.seats)
         self.custody.send(b"launch", key, b"%s\t%s" % (encode(plan), encode(payload)))
@@ -150,7 +153,9 @@ class Runner:
             if run.outcome is None:
                 self._log.job(run.job, "recovered from the keeper")
                 self._seating.take(*run.seats)
-            if run.held_session and run.report is None and run.outcome is None:
+            if run.gate and run.outcome is None:
+                self._advance(run, b"gate")
+            elif run.held_session and run.report is None and run.outcome is None:
                 self._advance(run, b"held")
             elif run.vacated or run.outcome:
                 self._conclude(run)
@@ -159,11 +164,13 @@ class Runner:
     def _follow(self, run: Run, verb: bytes, body: Any) -> None:
         """Take note of a line from the keeper, which may be an old one."""
         if verb == b"ended":
-            run.outcome = body
+            run.outcome, run.gate = body, None
+        elif verb == b"gate":
+            run.gate = body
         elif verb == b"started":
-            run.report = Started(run.job, run.number, body["session"], body["jobdir"], body["used"])
+            run.report = Started(run.job, run.number, body["session"], body["jobdir"], run.used(body["used"]))
         elif verb == b"usage" and isinstance(run.report, Started):
-            run.report.used = body["used"]
+            run.report.used = run.used(body["used"])
         elif verb == b"exiting":
             run.report = Exiting(run.job, run.number)
         elif verb == b"vacated":
@@ -182,6 +189,8 @@ class Runner:
             self._conclude(run)
         elif verb == b"vacated":
             self._conclude(run)
+        elif verb == b"gate" and (gate := run.gate):
+            self._then(run, lambda: self._hooks.open_gate(run, gate))
         elif verb == b"held":
             self._then(run, lambda: self._allocate(run))
         elif verb == b"usage" and isinstance(run.report, Started):
@@ -198,6 +207,20 @@ class Runner:
             self._end(run, run.outcome)
 
     def _end(self, run: Run, outcome: Outcome) -> None:
+        if self._hooks.await_end(run):
+            self._then(run, lambda: self._end_after_hooks(run, outcome))
+        else:
+            self._report_end(run, outcome)
+
+    async def _end_after_hooks(self, run: Run, outcome: Outcome) -> None:
+        await self._hooks.close(run, outcome)
+        if not isinstance(run.report, Ended):
+            self._report_end(run, outcome)
+
+    def _report_end(self, run: Run, outcome: Outcome) -> None:
+        if run.memo:
+            outcome.update(run.memo.get("closed", {}))
+            outcome["used"] = run.used(outcome["used"])
         if outcome["session"] and run.report is None:
             self._log.job(run.job, f"Started, pid = {outcome['session']}")
         run.report = ended = report_of(run.job, run.number, outcome)

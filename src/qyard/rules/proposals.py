@@ -15,12 +15,12 @@ from qyard.rules.reservations import altering, booking, course
 DECAYED = " decayed"
 
 
-def carry_out(state: State, proposal: Proposal) -> bool:
-    """Returns whether the proposal still held. If not, nothing has changed."""
+def carry_out(state: State, proposal: Proposal, revision: Job | None = None) -> bool:
+    """Returns whether the proposal still held. If not, nothing has changed. `revision` is as for `starting.start`."""
     try:
         match proposal:
             case Start():
-                _start(state, proposal)
+                _start(state, proposal, revision)
             case Resume():
                 signalling.resume(state, _job(state, proposal.job, SUSPENDED))
             case Preempt():
@@ -45,13 +45,13 @@ def _job(state: State, job_id: str, expected: str) -> Job:
     return job
 
 
-def _start(state: State, proposal: Start) -> None:
+def _start(state: State, proposal: Start, revision: Job | None) -> None:
     job = state.jobs.get(proposal.job)
     if job is None or not job.wants_to_start or not state.queues[job.queue].settings.flag("started"):
         raise PbsError(errors.BADSTATE, proposal.job)
     if len(proposal.placement) != job.ask.totals["nodect"]:
         raise PbsError(errors.BADNODESPEC, proposal.job)
-    started(state, starting.start(state, job, proposal.placement, f"Scheduler@{state.name}", proposal.walltime))
+    started(state, starting.start(state, job, proposal.placement, f"Scheduler@{state.name}", proposal.walltime, revision))
 
 
 def started(state: State, job: Job) -> None:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 
+from qyard.model.hook import Hook
 from qyard.model.job import WAITING, Job
 from qyard.model.records import Dependency, QueueRecord, SettingsRecord, VnodeRecord
 from qyard.model.reservation import Reservation
 from qyard.model.resources import Resource
 from qyard.model.state import State
-from qyard.rules.cluster import queues, settings, vnodes
+from qyard.rules.cluster import hooks, queues, settings, vnodes
 from qyard.rules.jobs import dependencies, ledger, runone, submitting
 from qyard.rules.proposals import DECAYED
 from qyard.rules.reservations.degrading import GRACE_SECONDS
@@ -59,6 +60,8 @@ def _restore_record(state: State, name: str, record: object) -> None:
             state.reservations[name] = record
             state.news.reservations.add(name)
             state.wake_at(state.now, "unconfirmed", name)
+        case Hook():
+            hooks.enrol(state, name, record)
         case Dependency():
             dependencies.enrol(state, record)
         case float() if name == DECAYED:

@@ -6,10 +6,11 @@ import time
 from collections.abc import Callable, Coroutine
 from typing import Any
 
+from qyard.server.hooks import Hooks
 from qyard import home as paths
 from qyard.daemon.logbook import Logbook
 from qyard.home import Home
-from qyard.model.effects import Account, Decided, Effect, JobOver, Log, Mail, Send
+from qyard.model.effects import Account, Decided, Effect, HooksChanged, JobOver, Log, Mail, Over, Send
 from qyard.rules import clock
 from qyard.server import dynamic_resources
 from qyard.server.accounting_log import AccountingLog
@@ -35,6 +36,7 @@ class Server:
         self.state = store.state
         self.moms = Moms(self.state, self.begin_turn, self.fail)
         self.scheduling = Scheduling(self.state, home)
+        self.hooks = Hooks(self)
         self.job_ends: Watch[JobOver] = Watch()
         self.decisions: Watch[Decided] = Watch()
         self._logbook = logbook
@@ -55,11 +57,13 @@ class Server:
         """Serve until told to stop, which gives True, or until the state in memory can no longer be trusted."""
         for chore in (self._sync_accounting(), self._purge_history(), self._measure_dynamic_resources()):
             self.start_task(chore)
+        self.hooks.configure()
         self.begin_turn()
         asked = await self.ended
         for task in self._tasks:
             task.cancel()
         self.moms.close()
+        self.hooks.close()
         if asked:
             self.store.commit(self._accounting.sync())
             await self._mailer.drain(2)
@@ -154,6 +158,10 @@ class Server:
             self.job_ends.tell(effect.job.id, effect)
         elif type(effect) is Decided:
             self.decisions.tell(effect.reservation, effect)
+        elif type(effect) is Over:
+            self.hooks.tell(effect)
+        elif type(effect) is HooksChanged:
+            self.hooks.configure()
         elif type(effect) is Mail:
             self._mailer.post(self.state.server.text("mailer"), self.state.server.text("mail_from"), effect)
 

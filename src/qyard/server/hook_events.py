@@ -2,10 +2,12 @@
 
 from typing import TypeVar
 
+from qyard.model.ask import parse_place, split_select
+from qyard.rules.asking import PLACE, SELECT
 from qyard.hooks.events import Event, texts_of
 from qyard.model import values
 from qyard.model.attributes.jobs import JOB, RESERVATION
-from qyard.model.attributes.table import Table
+from qyard.model.attributes.table import Table, bad_value
 from qyard.model.hook import Texts
 from qyard.model.job import Job
 from qyard.model.placement import Placement, exec_vnode
@@ -51,7 +53,14 @@ def _asked(state: State, table: Table, request: Request, old: Texts) -> Texts:
     """What the request sets. A request that its caller may not make gets no further."""
     texts = old.copy()
     changes = [(name, UNSET if old and (op, text) == (SET, "") else op, text) for name, op, text in request.changes]
-    return {key: texts.get(key, "") for key in table.apply(texts, changes, request.caller.rank, state.catalog)}
+    asked = {key: texts.get(key, "") for key in table.apply(texts, changes, request.caller.rank, state.catalog)}
+    for key, parse in ((SELECT, split_select), (PLACE, parse_place)):
+        try:
+            if text := asked.get(key):
+                parse(text)
+        except ValueError as error:
+            raise bad_value(key, str(error)) from None
+    return asked
 
 
 def _event(name: str, caller: Caller, **members: dict[str, Texts]) -> Event:

@@ -95,7 +95,8 @@ class Hooks:
 
     def _vet_later(self, start: Start) -> None:
         self._server.scheduling.holds += 1
-        self._server.start_task(self._vet(start, self._state.jobs[start.job].ask))
+        job = self._state.jobs.get(start.job)
+        self._server.start_task(self._vet(start, job and job.ask))
 
     async def _vet(self, start: Start, placed_for: object) -> None:
         """The pass stands still meanwhile, which is what holds the job's resources."""

@@ -5,9 +5,10 @@ import itertools
 import logging
 from collections.abc import Callable
 
+from qyard.rules import hook_edits
 from qyard.link.session import Session
 from qyard.model import errors
-from qyard.model.messages import Done, Hello, Inventory, Order, Report
+from qyard.model.messages import Done, Hello, HookEdits, Inventory, Order, Report
 from qyard.model.state import State
 from qyard.rules.cluster import moms
 
@@ -55,6 +56,8 @@ class Moms:
             session.close()
         elif isinstance(message, Inventory):
             moms.take_inventory(self._state, host, message)
+        elif isinstance(message, HookEdits):
+            hook_edits.take_report(self._state, host, message)
         elif isinstance(message, Done):
             self._answer(host, message)
         else:

@@ -3,13 +3,13 @@
 import logging
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Literal
 
 from qyard import home as paths
 from qyard.home import Home, read_lines
 from qyard.model.effects import ERROR
-from qyard.model.proposals import Proposal
+from qyard.model.proposals import Proposal, Start
 from qyard.model.state import News, State
 from qyard.rules import proposals
 from qyard.sched import config
@@ -36,6 +36,8 @@ class Scheduling:
         self._not_before = time.monotonic() + _SETTLE_SECONDS
         # While requests that span several turns are under way, the scheduler would see them half done.
         self.holds = 0
+        # Takes over a start that runjob hooks must see first. It holds the pass until it has dealt with it.
+        self.vet: Callable[[Start], None]
 
     @property
     def busy(self) -> bool:
@@ -63,6 +65,9 @@ class Scheduling:
         state = self._state
         deadline = time.monotonic() + _SLICE_SECONDS
         while (proposal := self._next()) is not False:
+            if "runjob" in state.hooked and type(proposal) is Start:
+                self.vet(proposal)
+                return
             if proposal:
                 proposals.carry_out(state, proposal)
             if time.monotonic() > deadline:

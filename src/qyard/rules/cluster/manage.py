@@ -8,7 +8,7 @@ from qyard.model.errors import PbsError
 from qyard.model.request import MANAGER, OPERATOR, Request
 from qyard.model.state import State
 from qyard.rules import access
-from qyard.rules.cluster import queues, resources, settings, vnodes
+from qyard.rules.cluster import hooks, queues, resources, settings, vnodes
 
 Rule = Callable[[State, Request, str], None]
 
@@ -34,13 +34,16 @@ def targets(state: State, request: Request) -> list[str]:
     kind = request.options.get("kind", "")
     if kind in ("server", "sched"):
         return request.targets or [""]
-    kinds: dict[str, Iterable[str]] = {"queue": state.queues, "node": state.vnodes, "host": state.hosts}
+    kinds: dict[str, Iterable[str]] = {"queue": state.queues, "node": state.vnodes, "host": state.hosts, "hook": state.hooks}
     everything = kinds.get(kind, ())
     return [name for target in request.targets for name in (everything if target == "@default" else [target])]
 
 
 def manage(state: State, request: Request, name: str) -> None:
     command, kind = request.options.get("command", ""), request.options.get("kind", "")
+    if kind == "hook":
+        hooks.manage(state, request, name)
+        return
     sets = command in ("set", "unset")
     if (rule := RULES.get(("set" if sets else command, kind))) is None:
         raise PbsError(errors.NOSUP, f"qyard cannot {command} a {kind}")

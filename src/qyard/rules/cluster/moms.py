@@ -9,7 +9,7 @@ from qyard.model.messages import Amend, Discard, Ended, Exiting, Hello, Inventor
 from qyard.model.resources import Resource
 from qyard.model.state import State
 from qyard.model.vnode import Mom
-from qyard.rules.cluster import resources, vnodes
+from qyard.rules.cluster import hooks, resources, vnodes
 from qyard.rules.jobs import ending, starting
 from qyard.rules.jobs.transitions import set_state
 from qyard.rules.reservations.degrading import GRACE_SECONDS
@@ -20,7 +20,7 @@ def hello(state: State, greeting: Hello) -> None:
     mom = vnodes.find_mom(state, greeting.host)
     _set_connected(state, mom, True)
     take_inventory(state, mom.name, greeting.inventory)
-    orders: list[Order] = [messages.Welcome(state.name)]
+    orders: list[Order] = [messages.Welcome(state.name), hooks.for_moms(state)]
     known = set(greeting.runs)
     orders += [Discard(job_id, run) for job_id, run in greeting.runs if not _current(state, mom.name, job_id, run)]
     lost = []

@@ -1,6 +1,5 @@
 """Defines, changes and deletes a site's own resources."""
 
-import re
 from collections.abc import Iterator
 
 from qyard.model import errors
@@ -9,15 +8,14 @@ from qyard.model.attributes.config import RESOURCE
 from qyard.model.attributes.table import bad_value
 from qyard.model.errors import PbsError
 from qyard.model.request import Request
-from qyard.model.resources import BUILT_IN, Resource
+from qyard.model.resources import BUILT_IN, RESOURCE_NAME, Resource
 from qyard.model.state import State
-from qyard.rules.cluster import settings, vnodes
+from qyard.rules.cluster import hooks, settings, vnodes
 
-_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
 
 
 def create(state: State, request: Request, name: str) -> None:
-    if not _NAME.fullmatch(name):
+    if not RESOURCE_NAME.fullmatch(name):
         raise PbsError(errors.IVAL_OBJ_NAME, "a resource's name is a letter, then letters, digits, _ and -")
     resource = _edited(state, request, Resource(name))
     if existing := state.catalog.find(name):
@@ -104,6 +102,7 @@ def put(state: State, resource: Resource) -> None:
 
 def _redefined(state: State) -> None:
     state.asks.forget()
+    hooks.resources_changed(state)
     state.policy_changed()
     for vnode in state.vnodes.values():
         vnodes.derive(state, vnode)

@@ -18,42 +18,67 @@ from qyard.rules.jobs import dependencies, ending, gates, holds, ids, ledger, ro
 from qyard.rules.jobs.transitions import refresh, set_accruing
 
 _LIMITS_WHILE_RUNNING = ("walltime", "cput", "soft_walltime")
+# A hook may set these while the job runs.
+_FOR_THE_NEXT_RUN = ("Execution_Time", "Variable_List", "run_count")
 
 
 def alter(state: State, request: Request, job: Job) -> None:
-    """The changes are tried on a copy, so that a refusal changes nothing."""
-    caller = request.caller
-    access.require_owner(caller, job.owner)
+    access.require_owner(request.caller, job.owner)
     ids.require_whole(job)
     ids.require_live(job)
+    change(state, request, job)
+
+
+def change(state: State, request: Request, job: Job) -> None:
+    new, depend = revised(state, request, job)
+    wanted = dependencies.read(state, request.caller, job, depend) if depend else None
+    _become(state, job, new)
+    state.log(JOB_EVENT, "Job", job.id, f"Job Modified at request of {request.caller}")
+    if depend == "":
+        dependencies.drop(state, job)
+    culprit = dependencies.apply(state, job, wanted) if wanted else None
+    refresh(state, job)
+    if culprit:
+        ending.rule_out(state, job, culprit)
+
+
+def revised(state: State, request: Request, job: Job) -> tuple[Job, str | None]:
+    """A copy of the job with the changes, so that a refusal changes nothing, and `depend` if that is one of them."""
     texts = job.attrs | {f"Resource_List.{name}": text for name, text in job.given.items()}
     # In PBS, an empty value takes a resource away.
     changes = [(name, UNSET if (op, text) == (SET, "") else op, text) for name, op, text in request.changes]
-    touched = JOB.apply(texts, changes, caller.rank, state.catalog)
+    asked = JOB.apply(texts, changes, request.caller.rank, state.catalog)
+    _require_rights(state, request.caller, job, {key: texts.get(key, "") for key in asked})
+    edited = JOB.apply(texts, request.edits, MANAGER, state.catalog)
+    touched = asked + edited
     for key in touched:
-        _require_changeable(job, key)
+        if key not in edited or key not in _FOR_THE_NEXT_RUN:
+            _require_changeable(job, key)
     fields, attrs, given = submitting.sort_out(_without_replaced_shape(state, texts, touched))
     fields = dict.fromkeys(set(touched).intersection(submitting.FIELDS), "") | fields
     submitting.check_array_attributes(attrs)
     variables = split_variables(submitting.environment_of(state, job))
     new = replace(job, attrs=attrs, given=given)
     submitting.set_fields(new, fields, variables.get("PBS_O_WORKDIR", ""))
-    _check(state, caller, job, new, touched)
-    wanted = dependencies.read(state, caller, job, fields["depend"]) if fields.get("depend") else None
+    _check(state, request.caller, job, new, touched, edited)
 
     if "Variable_List" in fields:
-        variables |= split_variables(fields["Variable_List"])
+        # A hook gives the whole list, and a user what to add.
+        variables = ({} if "Variable_List" in edited else variables) | split_variables(fields["Variable_List"])
         new.environment = state.archive.keep(submitting.encode_environment(variables))
     if "eligible_time" in fields:
         new.accruing_since = new.accruing_since and int(state.now)
-    _become(state, job, new)
-    state.log(JOB_EVENT, "Job", job.id, f"Job Modified at request of {caller}")
-    if fields.get("depend") == "":
-        dependencies.drop(state, job)
-    culprit = dependencies.apply(state, job, wanted) if wanted else None
-    refresh(state, job)
-    if culprit:
-        ending.rule_out(state, job, culprit)
+    return new, fields.get("depend")
+
+
+def _require_rights(state: State, caller: Caller, job: Job, asked: dict[str, str]) -> None:
+    """Those that depend on a value, which the attribute table does not know of."""
+    if "Hold_Types" in asked:
+        holds.require_may_place(caller, "".join(set(job.holds) ^ set(asked["Hold_Types"])))
+    if "run_count" in asked and int(asked["run_count"] or 0) < job.run_count:
+        access.require_rank(caller, OPERATOR)
+    if asked.get(asking.SELECT):
+        asking.check_rights(state, asked[asking.SELECT], caller.rank)
 
 
 def _require_changeable(job: Job, key: str) -> None:
@@ -74,23 +99,19 @@ def _without_replaced_shape(state: State, texts: dict[str, str], touched: list[s
     return {key: text for key, text in texts.items() if key in touched or key.partition(".")[2] not in replaced}
 
 
-def _check(state: State, caller: Caller, job: Job, new: Job, touched: list[str]) -> None:
+def _check(state: State, caller: Caller, job: Job, new: Job, touched: list[str], edited: list[str]) -> None:
     queue = state.queues[job.queue]
-    holds.require_may_place(caller, "".join(set(job.holds) ^ set(new.holds)))
-    if new.run_count < job.run_count:
-        access.require_rank(caller, OPERATOR)
     if "group_list" in touched:
         new.group = submitting.accounts(state, Caller(job.owner, job.host, root=True), new.attrs)[1]
     resources = [key.partition(".")[2] for key in touched if "." in key]
-    if asking.SELECT in touched:
-        asking.check_rights(state, new.given.get("select", "1"), caller.rank)
     if resources:
         new.ask = asking.build(state, queue, new.given)
         if runone.has_begun(job):
             # Defaults may have changed since it started, and what it holds must not.
             kept = {name: text for name, text in job.ask.items() if name not in resources}
             new.ask = state.asks.of(kept | {name: new.ask[name] for name in resources if name in new.ask})
-            if any(new.ask.totals.get(name, 1e30) > job.ask.totals.get(name, 1e30) for name in resources):
+            own = [name for name in resources if f"Resource_List.{name}" not in edited]
+            if any(new.ask.totals.get(name, 1e30) > job.ask.totals.get(name, 1e30) for name in own):
                 access.require_rank(caller, OPERATOR)
         if caller.rank < MANAGER or not runone.has_begun(job):
             gates.check_size(state, queue, new.ask)

@@ -2,8 +2,10 @@
 
 from collections import deque
 
+from msgspec.structs import replace
+
 from qyard.model import indices, messages
-from qyard.model.effects import JOB, JobOver, Send
+from qyard.model.effects import JOB, JobOver, Over, Send
 from qyard.model.job import EXITING, EXPIRED, FINISHED, ON_NODES, QUEUED, Job
 from qyard.model.messages import Discard, Ended, Kill
 from qyard.model.placement import shares
@@ -150,6 +152,8 @@ def run_ended(state: State, job: Job, report: Ended) -> None:
     run.session, run.jobdir = report.session or run.session, report.jobdir or run.jobdir
     if report.note:
         state.log(JOB, "Job", job.id, report.note)
+    if "jobobit" in state.hooked:
+        state.effects.append(Over(replace(job, state=EXITING, exit_status=status, ended=int(state.now))))
 
     never_began = report.stagein_failed or status in (messages.RETRY, messages.HOOK_RERUN)
     interrupted = job.rerunnable and (run.ending == RERUN or status in (messages.LOST, messages.NODE_FAILED))

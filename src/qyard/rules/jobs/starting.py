@@ -3,6 +3,7 @@
 import math
 import re
 
+from qyard.model.ask import SCHEDSELECT
 from qyard.model import errors, indices, values
 from qyard.model.effects import JOB, Send
 from qyard.model.errors import PbsError
@@ -19,16 +20,24 @@ from qyard.rules.jobs.transitions import outrun, refresh, set_state
 KILL_DELAY = 10
 
 
-def start(state: State, job: Job, placement: Placement, by: str, walltime: int | None = None) -> Job:
-    """Run a job, a subjob, or an array's next subjob, and return it. Raises PbsError if there is no room."""
+def start(state: State, job: Job, placement: Placement, by: str, walltime: int | None = None, revision: Job | None = None) -> Job:
+    """Run a job, a subjob, or an array's next subjob, and return it. Raises PbsError if there is no room.
+
+    `revision` is that job as runjob hooks would have it.
+    """
     parent = job if job.array else state.jobs[job.array_id] if job.index is not None else None
     whole = parent or job
     exclusive = exclusive_vnodes(state, whole, placement)
-    require_room(state, whole, by_vnode(placement), whole.ask.at_server, exclusive)
+    require_room(state, whole, by_vnode(placement), (revision or whole).ask.at_server, exclusive)
 
     if parent:
         job = _take_subjob(state, parent, job.index)
-    if walltime is not None:
+    if revision:
+        ledger.tally(state, job, -1)
+        for name in ("attrs", "given", "ask", "output", "error", "environment"):
+            setattr(job, name, getattr(revision, name))
+        ledger.tally(state, job, 1)
+    if walltime is not None and not (revision and "walltime" in revision.given):
         ledger.tally(state, job, -1)
         job.ask = state.asks.of(job.ask | {"walltime": values.duration_text(walltime)})
         ledger.tally(state, job, 1)
@@ -165,7 +174,19 @@ def launch_order(state: State, job: Job) -> Launch:
         index=job.index,
         array_id="" if job.index is None else job.array_id,
         exclusive=bool(run.exclusive),
+        for_hooks=_for_hooks(job, run) if state.hooked else {},
     )
+
+
+def _for_hooks(job: Job, run: Run) -> dict[str, str]:
+    numbers = {"ctime": job.ctime, "qtime": job.qtime, "stime": run.started, "run_count": job.run_count}
+    return {name: str(number) for name, number in numbers.items()} | {
+        "Job_Owner": f"{job.owner}@{job.host}",
+        "Submit_Host": job.host,
+        "egroup": job.group,
+        "exec_host": accounting.exec_host(run),
+        "schedselect": job.ask[SCHEDSELECT],
+    }
 
 
 def check_qrun(state: State, caller: Caller, job: Job) -> None:

@@ -11,7 +11,7 @@ from qyard.model.attributes.table import bad_value
 from qyard.model.effects import JOB as JOB_EVENT
 from qyard.model.errors import PbsError
 from qyard.model.job import QUEUED, Array, Job
-from qyard.model.request import Caller, Change, Request
+from qyard.model.request import MANAGER, Caller, Request
 from qyard.model.shared import Shared, share
 from qyard.model.state import State
 from qyard.model.variables import join_variables, split_variables
@@ -48,20 +48,31 @@ class Parsed(Struct):
     workdir: str
 
 
-def submit(state: State, request: Request) -> str:
-    caller, options = request.caller, request.options
-    key = options.get("key", "")[:64]
-    if earlier := state.keys.get((caller.user, key)):
+def _key(request: Request) -> str:
+    return request.options.get("key", "")[:64]
+
+
+def screen(state: State, request: Request) -> str | None:
+    """What is settled before any hook runs: gives the id that a retry had before, or raises PbsError."""
+    options = request.options
+    if earlier := state.keys.get((request.caller.user, _key(request))):
         return earlier[0]
     defaults = state.server.text("default_qsub_arguments")
     if options.get("defaults", defaults) != defaults:
         raise PbsError(errors.FORCE_QSUB_UPDATE, defaults)
     _check_script(state, request.data)
+    return None
+
+
+def submit(state: State, request: Request) -> str:
+    if earlier := screen(state, request):
+        return earlier
+    caller, options, key = request.caller, request.options, _key(request)
     queue = gates.find_queue(state, options.get("queue", ""))
-    memo_key = (caller, queue, tuple(request.changes))
+    memo_key = (caller, queue, tuple(request.changes), tuple(request.edits))
     parsed: Parsed | None = state.memo.get(memo_key)
     if parsed is None:
-        parsed = _parse(state, caller, queue.name, request.changes)
+        parsed = _parse(state, request, queue.name)
         if len(parsed.environment) < 16_384:
             state.remember(memo_key, parsed)
     number = _promised(state, caller, key) if "promised" in options else state.next_number
@@ -98,7 +109,7 @@ def submit(state: State, request: Request) -> str:
 
 def promise(state: State, request: Request) -> int:
     """Set a number aside, since the batch protocol names a job before its script is sent. A restart forgets it."""
-    number = state.promised[request.caller.user, request.options.get("key", "")[:64]] = state.next_number
+    number = state.promised[request.caller.user, _key(request)] = state.next_number
     state.next_number += 1
     if len(state.promised) > _PROMISES:
         state.promised.popitem(last=False)
@@ -129,13 +140,14 @@ def _check_script(state: State, script: bytes) -> None:
         raise PbsError(errors.JOBSCRIPTMAXSIZE, f"the script has {len(script)} bytes, and the limit is {most}")
 
 
-def _parse(state: State, caller: Caller, queue: str, changes: list[Change]) -> Parsed:
-    texts: dict[str, str] = {}
-    JOB.apply(texts, changes, caller.rank, state.catalog)
+def _parse(state: State, request: Request, queue: str) -> Parsed:
+    caller, texts = request.caller, dict[str, str]()
+    JOB.apply(texts, request.changes, caller.rank, state.catalog)
+    holds.require_may_place(caller, texts.get("Hold_Types", ""))
+    if asking.SELECT in texts:
+        asking.check_rights(state, texts[asking.SELECT], caller.rank)
+    JOB.apply(texts, request.edits, MANAGER, state.catalog)
     fields, attrs, given = sort_out(texts)
-    holds.require_may_place(caller, fields.get("Hold_Types", ""))
-    if "select" in given:
-        asking.check_rights(state, given["select"], caller.rank)
     check_array_attributes(attrs)
     variables = split_variables(fields.pop("Variable_List", "")) | {"PBS_O_QUEUE": queue, "PBS_O_HOST": caller.host}
     return Parsed(fields, attrs, given, encode_environment(variables), variables.get("PBS_O_WORKDIR", ""))

@@ -61,6 +61,7 @@ def _texts(state: State, request: Request, reservation: Reservation) -> dict[str
     """The attributes that the request touches. One that it unsets is empty."""
     texts = reservation.attrs.copy()
     touched = RESERVATION.apply(texts, request.changes, request.caller.rank, state.catalog)
+    touched += RESERVATION.apply(texts, request.edits, MANAGER, state.catalog)
     for key in touched:
         if RESERVATION[key.partition(".")[0]].changeable == AT_SUBMISSION:
             raise PbsError(errors.ATTRRO, f"{key} can be given only at submission", attribute=key)

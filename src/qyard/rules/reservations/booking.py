@@ -9,7 +9,7 @@ from qyard.model.effects import Decided
 from qyard.model.errors import PbsError
 from qyard.model.job import ON_NODES, RUNNING, Job
 from qyard.model.placement import Placement, Share
-from qyard.model.request import OPERATOR, Caller, Request
+from qyard.model.request import MANAGER, OPERATOR, Caller, Request
 from qyard.model.reservation import Occurrence, Reservation
 from qyard.model.shared import share
 from qyard.model.state import State
@@ -27,6 +27,9 @@ def submit(state: State, request: Request) -> Reservation:
     _require_allowed(state, caller.user, caller.host)
     texts: dict[str, str] = {}
     RESERVATION.apply(texts, request.changes, caller.rank, state.catalog)
+    if asking.SELECT in texts:
+        asking.check_rights(state, texts[asking.SELECT], caller.rank)
+    RESERVATION.apply(texts, request.edits, MANAGER, state.catalog)
     if "reserve_job" in texts or "qmove" in texts:
         return _for_job(state, caller, texts)
     start, end = times.span(*times.take(texts))
@@ -34,8 +37,6 @@ def submit(state: State, request: Request) -> Reservation:
     given = {key.partition(".")[2]: texts.pop(key) for key in sorted(texts) if key.startswith("Resource_List.")}
     if hosts := request.options.get("hosts", "").split():
         return _for_maintenance(state, caller, texts, given, hosts, Occurrence(start, end))
-    if "select" in given:
-        asking.check_rights(state, given["select"], caller.rank)
     ask = asking.build(state, None, share(given))
     starts = [start]
     if rule := texts.get("reserve_rrule"):

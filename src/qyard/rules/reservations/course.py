@@ -1,8 +1,10 @@
 """A confirmed reservation's course: its occurrences start and end, and in the end it is removed with its queue."""
 
+from msgspec.structs import replace
+
 from qyard.model import errors, values
 from qyard.model.ask import Ask
-from qyard.model.effects import RESERVATION, Decided
+from qyard.model.effects import RESERVATION, Decided, Over
 from qyard.model.errors import PbsError
 from qyard.model.job import ON_NODES
 from qyard.model.placement import exec_vnode
@@ -130,6 +132,7 @@ def _end_occurrence(state: State, reservation: Reservation) -> None:
     if not later:
         remove(state, reservation, "K", server)
         return
+    _tell_hooks(state, reservation)
     for job in state.jobs_of(state.queues[reservation.queue].jobs):
         for one in state.jobs_of(state.subjobs.get(job.id, ())) if job.array else [job]:
             if one.state in ON_NODES:
@@ -139,6 +142,11 @@ def _end_occurrence(state: State, reservation: Reservation) -> None:
     reservation.ask, reservation.later_ask = reservation.later_ask or reservation.ask, None
     save(state, reservation)
     state.wake_at(state.now, "degraded")
+
+
+def _tell_hooks(state: State, reservation: Reservation) -> None:
+    if reservation.confirmed and "resv_end" in state.hooked:
+        state.effects.append(Over(replace(reservation)))
 
 
 def drop_change(state: State, reservation: Reservation, reason: str) -> None:
@@ -161,6 +169,7 @@ def remove(state: State, reservation: Reservation, letter: str, requestor: str) 
     accounting.record(state, letter, reservation.id, f"requestor={accounting.word(requestor)}")
     if reservation.change or not reservation.confirmed:
         state.effects.append(Decided(reservation.id, False))
+    _tell_hooks(state, reservation)
     del state.reservations[reservation.id]
     state.save("reservation", reservation.id, None)
     state.news.reservations.add(reservation.id)

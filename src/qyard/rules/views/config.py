@@ -5,6 +5,8 @@ from collections.abc import Callable
 from operator import attrgetter
 from typing import TypeVar
 
+from qyard.model.attributes.hooks import HOOK, NO_EVENT, PERIODIC
+from qyard.model.hook import Hook
 from qyard import __version__
 from qyard.model.ask import SCHEDSELECT
 from qyard.model.attributes.config import QUEUE, RESOURCE, SCHED, SERVER
@@ -92,6 +94,18 @@ def queue_view(state: State, caller: Caller) -> View[Queue]:
 def resource_view(caller: Caller) -> View[Resource]:
     fields = {"type": "type", "flag": "flags"}
     return View(RESOURCE, caller, attrgetter("name"), lambda attribute: attrgetter(fields[attribute.name]))
+
+
+def hook_view(caller: Caller) -> View[Hook]:
+    getters: dict[str, Getter[Hook]] = {
+        "event": lambda hook: hook.settings.get("event", NO_EVENT),
+        "freq": lambda hook: None if set(hook.events).isdisjoint(PERIODIC) else hook.settings["freq"],
+    }
+
+    def getter(attribute: Attribute) -> Getter[Hook]:
+        return getters.get(attribute.name) or (lambda hook: hook.settings[attribute.name])
+
+    return View(HOOK, caller, attrgetter("name"), getter)
 
 
 def reservation_state(reservation: Reservation) -> str:

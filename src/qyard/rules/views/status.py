@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import TypeVar
 
+from qyard.rules.cluster import hooks
 from qyard.model import errors, values
 from qyard.model.attributes.table import NOBODY
 from qyard.model.errors import PbsError
@@ -48,6 +49,9 @@ def pages(state: State, request: Request, advisor: Advisor, scheduling: bool = F
         case "resv":
             view = config.reservation_view(state, caller)
             return _named(request, view, state.reservations, errors.UNKRESVID, lambda text: course.full_id(state, text))
+        case "hook":
+            hooks.require_root(state, caller)
+            return _named(request, config.hook_view(caller), state.hooks, errors.HOOKERROR, message="hook not found")
         case "resource":
             resources = {
                 name: one
@@ -82,7 +86,7 @@ def _all(request: Request, view: View[T], objects: Iterable[T]) -> Iterator[Page
 
 
 def _named(
-    request: Request, view: View[T], objects: Mapping[str, T], unknown: int, name_of: Callable[[str], str] = str
+    request: Request, view: View[T], objects: Mapping[str, T], unknown: int, name_of: Callable[[str], str] = str, message: str = ""
 ) -> Iterator[Page]:
     found: list[T] = [] if request.targets else list(objects.values())
     for target in request.targets:
@@ -91,7 +95,7 @@ def _named(
         elif name in ("", "@default"):
             found += objects.values()
         else:
-            yield name, PbsError(unknown)
+            yield name, PbsError(unknown, message=message)
     yield from _all(request, view, found)
 
 

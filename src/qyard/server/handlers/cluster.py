@@ -3,7 +3,7 @@
 from qyard import __version__
 from qyard.model.errors import PbsError
 from qyard.model.request import Request
-from qyard.rules.cluster import manage, shutdown
+from qyard.rules.cluster import hooks, manage, shutdown
 from qyard.rules.views import status as views
 from qyard.server.core import Server
 from qyard.server.handlers.common import Handler, Slices
@@ -22,7 +22,10 @@ async def status(server: Server, request: Request, reply: Reply) -> list[str]:
     return [server.state.name, __version__]
 
 
-async def manage_objects(server: Server, request: Request, reply: Reply) -> list[str]:
+async def manage_objects(server: Server, request: Request, reply: Reply) -> list[str] | None:
+    if (request.options.get("command"), request.options.get("kind")) == ("export", "hook"):
+        reply.send(["ok"], hooks.export(server.state, request))
+        return None
     with Slices(server) as slices:
         for name in manage.targets(server.state, request):
             try:

@@ -1,13 +1,14 @@
 """Requests about jobs."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
+from qyard.server.handlers import hooks
 from qyard.model import errors
 from qyard.model.errors import PbsError
 from qyard.model.job import OVER, SUSPENDED, Job
 from qyard.model.placement import Placement
-from qyard.model.request import Request
+from qyard.model.request import OPERATOR, Request
 from qyard.model.state import State
 from qyard.rules import access, proposals
 from qyard.rules.jobs import altering, deleting, holds, ids, routing, signalling, starting, submitting
@@ -20,6 +21,8 @@ _MOM_PATIENCE = 120
 
 
 async def submit(server: Server, request: Request, reply: Reply) -> list[str]:
+    if "queuejob" in server.state.hooked and not submitting.screen(server.state, request):
+        request = await hooks.queuejob(server, request)
     job_id = submitting.submit(server.state, request)
     if "block" not in request.options:
         return [job_id]
@@ -75,18 +78,37 @@ async def for_each_job(server: Server, request: Request, reply: Reply, rule: Job
                     await slices.pause()
 
 
+async def one_by_one(server: Server, request: Request, reply: Reply, step: Callable[[Job], Awaitable[None]]) -> None:
+    """For work that waits for others, and so must not hold up the scheduler."""
+    for target in request.targets:
+        target = ids.full(server.state, target)
+        try:
+            for job in ids.find_all(server.state, target):
+                if not (ids.is_range(target) and job.state in OVER):
+                    await step(job)
+        except PbsError as error:
+            reply.send(failure(target, error))
+
+
+def through_hooks(event: str, vet: Callable[[Server, Request, Job], Awaitable[Request]], rule: JobRule) -> Handler:
+    async def handle(server: Server, request: Request, reply: Reply) -> list[str]:
+        async def step(job: Job) -> None:
+            rule(server.state, await vet(server, request, job), job)
+
+        if event in server.state.hooked:
+            await one_by_one(server, request, reply, step)
+        else:
+            await for_each_job(server, request, reply, rule)
+        return []
+
+    return handle
+
+
 def through_mom(rule: Callable[[State, Request, Job, int], list[str]]) -> Handler:
     """For requests whose outcome only the MoM knows."""
 
     async def handle(server: Server, request: Request, reply: Reply) -> list[str]:
-        for target in request.targets:
-            target = ids.full(server.state, target)
-            try:
-                for job in ids.find_all(server.state, target):
-                    if not (ids.is_range(target) and job.state in OVER):
-                        await _errand(server, request, job, rule)
-            except PbsError as error:
-                reply.send(failure(target, error))
+        await one_by_one(server, request, reply, lambda job: _errand(server, request, job, rule))
         return []
 
     return handle
@@ -117,13 +139,30 @@ async def order(server: Server, request: Request, reply: Reply) -> list[str]:
 
 
 async def run(server: Server, request: Request, reply: Reply) -> list[str]:
-    def rule(state: State, request: Request, job: Job) -> None:
-        started = starting.start(state, job, placement_for_qrun(server, request, job), str(request.caller))
+    def start(job: Job, placement: Placement, revision: Job | None = None) -> None:
+        started = starting.start(server.state, job, placement, str(request.caller), revision=revision)
         assert started.run
         started.run.by_qrun = True
-        proposals.started(state, started)
+        proposals.started(server.state, started)
 
-    await for_each_job(server, request, reply, rule)
+    def rule(state: State, request: Request, job: Job) -> None:
+        start(job, placement_for_qrun(server, request, job))
+
+    async def vet_and_start(named: Job) -> None:
+        def choose() -> tuple[Job, Placement]:
+            job = ids.find(server.state, named.id)
+            return job, placement_for_qrun(server, request, job)
+
+        with Slices(server):
+            async with server.hooks.placing:
+                server.begin_turn()
+                start(*await server.hooks.vet_start(request.caller, choose))
+
+    if "runjob" in server.state.hooked or server.hooks.placing.locked():
+        access.require_rank(request.caller, OPERATOR)
+        await one_by_one(server, request, reply, vet_and_start)
+    else:
+        await for_each_job(server, request, reply, rule)
     return []
 
 
@@ -141,8 +180,8 @@ HANDLERS: dict[str, Handler] = {
     "delete": each_job(deleting.delete),
     "hold": each_job(holds.hold),
     "release": each_job(holds.release),
-    "alter": each_job(altering.alter),
-    "move": each_job(routing.move),
+    "alter": through_hooks("modifyjob", hooks.modifyjob, altering.alter),
+    "move": through_hooks("movejob", hooks.movejob, routing.move),
     "rerun": each_job(deleting.rerun),
     "signal": through_mom(signalling.signal),
     "message": through_mom(signalling.message),

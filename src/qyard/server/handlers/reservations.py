@@ -2,6 +2,7 @@
 
 import asyncio
 
+from qyard.server.handlers import hooks
 from qyard.model.effects import Decided
 from qyard.model.errors import PbsError
 from qyard.model.request import Request
@@ -12,6 +13,8 @@ from qyard.server.reply import Reply, failure
 
 
 async def submit(server: Server, request: Request, reply: Reply) -> list[str]:
+    if "resvsub" in server.state.hooked:
+        request = await hooks.resvsub(server, request)
     reservation = booking.submit(server.state, request)
     patience = int(reservation.attrs.get("interactive", 0))
     answer = "CONFIRMED" if reservation.confirmed else await _decision(server, reservation.id, abs(patience))
@@ -22,6 +25,8 @@ async def submit(server: Server, request: Request, reply: Reply) -> list[str]:
 
 
 async def alter(server: Server, request: Request, reply: Reply) -> list[str]:
+    if "modifyresv" in server.state.hooked:
+        request = await hooks.modifyresv(server, request)
     reservation, patience, pending = altering.alter(server.state, request)
     if not patience:
         return [reservation.id, "ALTER REQUESTED"]
