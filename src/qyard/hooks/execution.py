@@ -43,7 +43,7 @@ class Executor:
         os.makedirs(self._scratch, 0o750, exist_ok=True)
         self._hooks: dict[str, Hook] = {}
         self._code: dict[str, CodeType] = {}
-        context.home, context.send = Home(conf_file), self._send
+        self._home, context.send = Home(conf_file), self._send
         os.environ["PBS_CONF_FILE"] = conf_file
         sys.modules["pbs"] = pbs
         self._clean = _Surroundings()
@@ -101,7 +101,7 @@ class Executor:
 
     def _run(self, hook: Hook, event: Event) -> Verdict:
         pid = os.getpid()
-        run = context.run = context.Run(hook, event)
+        run = context.run = context.Run(self._home, hook, event)
         try:
             os.chdir(self._scratch)
             self._equip(run)
@@ -150,6 +150,7 @@ class _Surroundings:
         # Comparing the raw variables is a hundred times quicker than comparing os.environ.
         self._raw: dict[bytes, bytes] = vars(os.environ)["_data"]
         self._raw_before = self._raw.copy()
+        self._streams = sys.stdout, sys.stderr
         self._path = sys.path.copy()
         self._module = vars(pbs).copy()
         self._ids = os.getresuid(), os.getresgid()
@@ -163,7 +164,7 @@ class _Surroundings:
                 del os.environ[name]
             os.environ.update(self._environment)
         sys.path[:] = self._path
-        sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
+        sys.stdout, sys.stderr = self._streams
         for name in vars(pbs).keys() - self._module.keys() if len(vars(pbs)) != len(self._module) else ():
             delattr(pbs, name)
         vars(pbs).update(self._module)

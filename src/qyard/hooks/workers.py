@@ -35,9 +35,9 @@ class Worker:
         with theirs, printer:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-u", "-m", "qyard.hooks.execution", os.path.abspath(home.conf_file), folder],
-                stdin=theirs,
-                stdout=printer,
-                stderr=printer,
+                stdin=theirs.fileno(),
+                stdout=printer.fileno(),
+                stderr=printer.fileno(),
                 start_new_session=True,
             )
         self._life = os.pidfd_open(self._process.pid)

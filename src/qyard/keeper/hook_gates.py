@@ -29,7 +29,7 @@ class Gates:
         flock.report(b"gate")
         return self.answers.get(event, {})
 
-    def _before_start(self, event: str, environment: dict[str, str], *streams: int, **facts: object) -> dict[str, Any]:
+    def _before_start(self, event: str, environment: dict[str, str], /, *streams: int, **facts: object) -> dict[str, Any]:
         answer = self._wait(event, streams, **facts)
         if "fate" in answer:
             raise Failure(answer["fate"], answer["note"])
@@ -44,7 +44,7 @@ class Gates:
         self._before_start("execjob_begin", payload["environment"])
 
     def launch(self, program: Program, is_script: bool) -> Program:
-        """As in PBS, a script's program is a shell without arguments, and one put in its place is fed the script's name."""
+        """As in PBS, a script's program is a bare shell, and one put in its place is fed the script's name."""
         environment, streams, command = program.environment, (program.output, program.error), program.command
         self._before_start("execjob_prologue", environment, *streams)
         if "execjob_launch" not in self.events:

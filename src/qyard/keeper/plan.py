@@ -89,7 +89,22 @@ class Payload(TypedDict):
 
 
 # Why a run ended, if not by the script's own doing.
-Fate = Literal["", "unstarted", "failed", "stagein", "retry", "rerun", "lost", "walltime", "cput", "mem", "vmem", "refused", "hook_rerun", "hook_delete"]
+Fate = Literal[
+    "",
+    "unstarted",
+    "failed",
+    "stagein",
+    "retry",
+    "rerun",
+    "lost",
+    "walltime",
+    "cput",
+    "mem",
+    "vmem",
+    "refused",
+    "hook_rerun",
+    "hook_delete",
+]
 # The Exit_status that PBS gives for each.
 STATUSES: dict[Fate, int] = {
     "unstarted": -1,

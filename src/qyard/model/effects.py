@@ -2,9 +2,9 @@
 
 from msgspec import Struct
 
-from qyard.model.reservation import Reservation
 from qyard.model.job import Job
 from qyard.model.messages import Order
+from qyard.model.reservation import Reservation
 
 # Bits of log_events.
 ERROR, SYSTEM, ADMIN, JOB, JOB_USAGE, SECURITY, SCHEDULER, DEBUG, DEBUG2, RESERVATION = (1 << bit for bit in range(10))

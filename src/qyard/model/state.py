@@ -6,9 +6,9 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
-from qyard.model.hook import Hook
 from qyard.model.ask import Asks
 from qyard.model.effects import Effect, Log
+from qyard.model.hook import Hook
 from qyard.model.job import Job
 from qyard.model.limits import Entity
 from qyard.model.queue import Queue

@@ -5,12 +5,12 @@ import sys
 from collections.abc import Callable
 from functools import cached_property
 
-from qyard.mom.hooks import HostHooks
 from qyard.home import Home
 from qyard.model.messages import Inventory
 from qyard.mom import config, folders, machine
 from qyard.mom.allocator import Allocator
 from qyard.mom.gpus import find_gpus
+from qyard.mom.hooks import HostHooks
 from qyard.mom.log import ERROR, SYSTEM, Log
 from qyard.mom.planning import Planner
 

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from qyard.mom.job_hooks import JobHooks
 from qyard.keeper.plan import Failure, Outcome, outcome_of
 from qyard.model import errors
 from qyard.model.codec import encode
@@ -26,6 +25,7 @@ from qyard.model.messages import (
 )
 from qyard.mom.custody import Custody
 from qyard.mom.host import Host
+from qyard.mom.job_hooks import JobHooks
 from qyard.mom.log import ERROR
 from qyard.mom.planning import TIMES, limits_of
 from qyard.mom.run import Run, key_of, report_of

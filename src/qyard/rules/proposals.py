@@ -51,7 +51,9 @@ def _start(state: State, proposal: Start, revision: Job | None) -> None:
         raise PbsError(errors.BADSTATE, proposal.job)
     if len(proposal.placement) != job.ask.totals["nodect"]:
         raise PbsError(errors.BADNODESPEC, proposal.job)
-    started(state, starting.start(state, job, proposal.placement, f"Scheduler@{state.name}", proposal.walltime, revision))
+    started(
+        state, starting.start(state, job, proposal.placement, f"Scheduler@{state.name}", proposal.walltime, revision)
+    )
 
 
 def started(state: State, job: Job) -> None:

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from qyard.server.hooks import Hooks
 from qyard import home as paths
 from qyard.daemon.logbook import Logbook
 from qyard.home import Home
@@ -14,6 +13,7 @@ from qyard.model.effects import Account, Decided, Effect, HooksChanged, JobOver,
 from qyard.rules import clock
 from qyard.server import dynamic_resources
 from qyard.server.accounting_log import AccountingLog
+from qyard.server.hooks import Hooks
 from qyard.server.mailer import Mailer
 from qyard.server.moms import Moms
 from qyard.server.scheduling import Scheduling

@@ -2,10 +2,9 @@
 
 from typing import TypeVar
 
-from qyard.model.ask import parse_place, split_select
-from qyard.rules.asking import PLACE, SELECT
 from qyard.hooks.events import Event, texts_of
 from qyard.model import values
+from qyard.model.ask import parse_place, split_select
 from qyard.model.attributes.jobs import JOB, RESERVATION
 from qyard.model.attributes.table import Table, bad_value
 from qyard.model.hook import Texts
@@ -16,6 +15,7 @@ from qyard.model.reservation import Reservation
 from qyard.model.state import State
 from qyard.model.variables import join_variables, split_variables
 from qyard.rules import access
+from qyard.rules.asking import PLACE, SELECT
 from qyard.rules.jobs import gates, ids
 from qyard.rules.reservations import course
 from qyard.rules.views.config import reservation_view
@@ -128,4 +128,6 @@ def ended(state: State, subject: Job | Reservation) -> Event:
 def gist(event: Event) -> list[tuple[str, str, str]]:
     """It differs if the hook should run again."""
     objects = [(name, texts) for named in event.objects.values() for name, texts in named.items()]
-    return [(name, key, text) for name, texts in objects for key, text in texts.items() if not key.startswith(_RESTLESS)]
+    return [
+        (name, key, text) for name, texts in objects for key, text in texts.items() if not key.startswith(_RESTLESS)
+    ]

@@ -5,11 +5,11 @@ import itertools
 import logging
 from collections.abc import Callable
 
-from qyard.rules import hook_edits
 from qyard.link.session import Session
 from qyard.model import errors
 from qyard.model.messages import Done, Hello, HookEdits, Inventory, Order, Report
 from qyard.model.state import State
+from qyard.rules import hook_edits
 from qyard.rules.cluster import moms
 
 _log = logging.getLogger("link")

@@ -43,17 +43,17 @@ def get_hook_config_file() -> str | None:
 
 
 def get_pbs_conf() -> dict[str, str]:
-    home = context.home
+    home = context.run.home
     usual = {"PBS_EXEC": os.path.dirname(os.path.dirname(sys.executable)), "PBS_MOM_HOME": "", "PBS_TMPDIR": "/var/tmp"}
     return usual | home.settings | {"PBS_HOME": home.root}
 
 
 def get_pbs_server_name() -> str:
-    return context.home.server_name
+    return context.run.home.server_name
 
 
 def get_local_nodename() -> str:
-    return context.home.host_name if context.run.event.name in MOM_EVENTS else context.home.server_name
+    return context.run.home.host_name if context.run.event.name in MOM_EVENTS else context.run.home.server_name
 
 
 def get_local_host_name() -> str:
@@ -88,7 +88,9 @@ __all__ = [
     "vnode_sharing",
     "vnode_state",
 ]
-_MADE = {name: error for name, error in vars(exceptions).items() if name.endswith("Error")} | constants.ALL | texts.TYPES
+_MADE = (
+    {name: error for name, error in vars(exceptions).items() if name.endswith("Error")} | constants.ALL | texts.TYPES
+)
 globals().update(_MADE)
 # For `from pbs import *`, which must not hide the built-in range.
 __all__ += [name for name in (*_MADE, "event", "logmsg", "logjobmsg") if name != "range"]

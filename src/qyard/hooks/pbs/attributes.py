@@ -107,7 +107,7 @@ class Entity:
         if not isinstance(kind, Kind):
             if value is not None:
                 raise exceptions.BadAttributeValueTypeError(f"set {name}[RESOURCE], not {name} itself")
-            for resource in getattr(self, name).keys():
+            for resource in getattr(self, name):
                 getattr(self, name)[resource] = None
         elif name == "Variable_List":
             self._held[name] = pbs_env(value if isinstance(value, dict) else str(value or ""))

@@ -12,7 +12,8 @@ from qyard.model.resources import Catalog
 
 
 class Run:
-    def __init__(self, hook: Hook, event: Event) -> None:
+    def __init__(self, home: Home, hook: Hook, event: Event) -> None:
+        self.home = home
         self.hook = hook
         self.event = event
         self.as_user = False
@@ -25,7 +26,7 @@ class Run:
 
     def status(self, kind: str, names: list[str], options: Texts, conditions: Texts) -> Iterator[tuple[str, Texts]]:
         """The server is asked as any command would ask it, and only when the hook wants to know."""
-        self._connection = self._connection or Connection(home=home)
+        self._connection = self._connection or Connection(home=self.home)
         tests = [(name, "eq", text) for name, text in conditions.items()]
         pages = list(self._connection.status(kind, names, options, lambda _: None, tests))
         return ((name, texts_of(found)) for name, found in fields.objects(pages))
@@ -35,7 +36,6 @@ class Run:
             self._connection.close()
 
 
-home: Home
 send: Callable[[Line], None]
 run: Run
 catalog = Catalog()

@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 
 from qyard.hooks.pbs import context
 from qyard.hooks.pbs.attributes import Entity, writable
-from qyard.hooks.pbs.exceptions import EventIncompatibleError
 from qyard.hooks.pbs.constants import VNODE_NAMES
+from qyard.hooks.pbs.exceptions import EventIncompatibleError
 from qyard.model.attributes.config import NODE, QUEUE, SERVER
 from qyard.model.attributes.jobs import JOB, RESERVATION
 from qyard.model.attributes.kinds import Kind
@@ -120,7 +120,11 @@ class queue(Entity):
         return server().jobs(self._name, username)
 
 
-Job, Queue, Vnode, Resv = job, queue, vnode, resv
+# For the annotations of methods that have these classes' names.
+Job = job
+Queue = queue
+Vnode = vnode
+Resv = resv
 
 
 class Server(_Placed):
@@ -156,5 +160,5 @@ class Server(_Placed):
 
 
 def server() -> Server:
-    found: Server = context.run.known.setdefault(("server", ""), Server(context.home.server_name))
+    found: Server = context.run.known.setdefault(("server", ""), Server(context.run.home.server_name))
     return found

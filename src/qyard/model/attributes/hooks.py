@@ -10,7 +10,9 @@ NO_EVENT = '""'
 _MOST_SECONDS = 2**31 - 1
 _BOOLEAN = Kind("boolean", lambda text: str(values.parse_boolean(text)).lower())
 _EVENT_LIST = kinds.words("list", kinds.choice(*SERVER_EVENTS, *MOM_EVENTS))
-_EVENTS = Kind("list", lambda text: "" if text in ("", NO_EVENT) else _EVENT_LIST.canonical(text), "l", _EVENT_LIST.edit)
+_EVENTS = Kind(
+    "list", lambda text: "" if text in ("", NO_EVENT) else _EVENT_LIST.canonical(text), "l", _EVENT_LIST.edit
+)
 _ACTIONS = kinds.choice("none", "offline_vnodes", "clear_vnodes_upon_recovery", "scheduler_restart_cycle")
 
 HOOK = Table(

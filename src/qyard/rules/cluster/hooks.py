@@ -86,7 +86,9 @@ def _content(request: Request) -> str:
 
 def _imported(request: Request, hook: Hook) -> Hook:
     if len(request.data) > bounds.HOOK_BYTES:
-        raise _refusal("The file is too large", f"it has {len(request.data)} bytes, and the limit is {bounds.HOOK_BYTES}")
+        raise _refusal(
+            "The file is too large", f"it has {len(request.data)} bytes, and the limit is {bounds.HOOK_BYTES}"
+        )
     if _content(request) == "config":
         return replace(hook, config=request.data)
     try:

@@ -34,7 +34,12 @@ def targets(state: State, request: Request) -> list[str]:
     kind = request.options.get("kind", "")
     if kind in ("server", "sched"):
         return request.targets or [""]
-    kinds: dict[str, Iterable[str]] = {"queue": state.queues, "node": state.vnodes, "host": state.hosts, "hook": state.hooks}
+    kinds: dict[str, Iterable[str]] = {
+        "queue": state.queues,
+        "node": state.vnodes,
+        "host": state.hosts,
+        "hook": state.hooks,
+    }
     everything = kinds.get(kind, ())
     return [name for target in request.targets for name in (everything if target == "@default" else [target])]
 

@@ -1,5 +1,6 @@
 """Defines, changes and deletes a site's own resources."""
 
+import re
 from collections.abc import Iterator
 
 from qyard.model import errors
@@ -11,7 +12,6 @@ from qyard.model.request import Request
 from qyard.model.resources import BUILT_IN, RESOURCE_NAME, Resource
 from qyard.model.state import State
 from qyard.rules.cluster import hooks, settings, vnodes
-
 
 
 def create(state: State, request: Request, name: str) -> None:

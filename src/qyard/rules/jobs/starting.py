@@ -3,8 +3,8 @@
 import math
 import re
 
-from qyard.model.ask import SCHEDSELECT
 from qyard.model import errors, indices, values
+from qyard.model.ask import SCHEDSELECT
 from qyard.model.effects import JOB, Send
 from qyard.model.errors import PbsError
 from qyard.model.job import PENDING, RUNNING, Job, Run
@@ -20,7 +20,9 @@ from qyard.rules.jobs.transitions import outrun, refresh, set_state
 KILL_DELAY = 10
 
 
-def start(state: State, job: Job, placement: Placement, by: str, walltime: int | None = None, revision: Job | None = None) -> Job:
+def start(
+    state: State, job: Job, placement: Placement, by: str, walltime: int | None = None, revision: Job | None = None
+) -> Job:
     """Run a job, a subjob, or an array's next subjob, and return it. Raises PbsError if there is no room.
 
     `revision` is that job as runjob hooks would have it.

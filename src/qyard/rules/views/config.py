@@ -5,13 +5,13 @@ from collections.abc import Callable
 from operator import attrgetter
 from typing import TypeVar
 
-from qyard.model.attributes.hooks import HOOK, NO_EVENT, PERIODIC
-from qyard.model.hook import Hook
 from qyard import __version__
 from qyard.model.ask import SCHEDSELECT
 from qyard.model.attributes.config import QUEUE, RESOURCE, SCHED, SERVER
+from qyard.model.attributes.hooks import HOOK, NO_EVENT, PERIODIC
 from qyard.model.attributes.jobs import RESERVATION
 from qyard.model.attributes.table import Attribute, Table
+from qyard.model.hook import Hook
 from qyard.model.queue import Queue
 from qyard.model.request import OPERATOR, Caller
 from qyard.model.reservation import Reservation

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import TypeVar
 
-from qyard.rules.cluster import hooks
 from qyard.model import errors, values
 from qyard.model.attributes.table import NOBODY
 from qyard.model.errors import PbsError
@@ -12,6 +11,7 @@ from qyard.model.job import FINISHED, Job
 from qyard.model.request import OPERATOR, Request
 from qyard.model.resources import BUILT_IN
 from qyard.model.state import State
+from qyard.rules.cluster import hooks
 from qyard.rules.jobs import ids
 from qyard.rules.reservations import course
 from qyard.rules.views import config, selection, vnodes
@@ -86,7 +86,12 @@ def _all(request: Request, view: View[T], objects: Iterable[T]) -> Iterator[Page
 
 
 def _named(
-    request: Request, view: View[T], objects: Mapping[str, T], unknown: int, name_of: Callable[[str], str] = str, message: str = ""
+    request: Request,
+    view: View[T],
+    objects: Mapping[str, T],
+    unknown: int,
+    name_of: Callable[[str], str] = str,
+    message: str = "",
 ) -> Iterator[Page]:
     found: list[T] = [] if request.targets else list(objects.values())
     for target in request.targets:

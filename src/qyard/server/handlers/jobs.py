@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
-from qyard.server.handlers import hooks
 from qyard.model import errors
 from qyard.model.errors import PbsError
 from qyard.model.job import OVER, SUSPENDED, Job
@@ -13,6 +12,7 @@ from qyard.model.state import State
 from qyard.rules import access, proposals
 from qyard.rules.jobs import altering, deleting, holds, ids, routing, signalling, starting, submitting
 from qyard.server.core import Server
+from qyard.server.handlers import hooks
 from qyard.server.handlers.common import Handler, Slices
 from qyard.server.reply import Reply, failure
 

@@ -2,12 +2,12 @@
 
 import asyncio
 
-from qyard.server.handlers import hooks
 from qyard.model.effects import Decided
 from qyard.model.errors import PbsError
 from qyard.model.request import Request
 from qyard.rules.reservations import altering, booking, course
 from qyard.server.core import Server
+from qyard.server.handlers import hooks
 from qyard.server.handlers.common import Handler
 from qyard.server.reply import Reply, failure
 
