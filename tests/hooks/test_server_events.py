@@ -206,7 +206,9 @@ def test_runjob_refuses_the_scheduler_and_qrun_and_others_go_on(cluster, hook):
 
 
 def test_runjob_holds_the_resources_until_it_has_decided(cluster, hook, notes):
-    hook("h", "runjob", f"note(e.job.id)\nwhile not os.path.exists('{cluster.work}/go'): __import__('time').sleep(0.01)")
+    hook(
+        "h", "runjob", f"note(e.job.id)\nwhile not os.path.exists('{cluster.work}/go'): __import__('time').sleep(0.01)"
+    )
     first = cluster.qsub("-lncpus=4", script="sleep 100")
     until(notes)
     second = cluster.qsub("-lncpus=4", "-p100")

@@ -29,7 +29,9 @@ class Gates:
         flock.report(b"gate")
         return self.answers.get(event, {})
 
-    def _before_start(self, event: str, environment: dict[str, str], /, *streams: int, **facts: object) -> dict[str, Any]:
+    def _before_start(
+        self, event: str, environment: dict[str, str], /, *streams: int, **facts: object
+    ) -> dict[str, Any]:
         answer = self._wait(event, streams, **facts)
         if "fate" in answer:
             raise Failure(answer["fate"], answer["note"])

@@ -7,6 +7,7 @@ from qyard.keeper import account, command, processes
 from qyard.keeper.cgroups import Cgroup
 from qyard.keeper.files import Files, unlink
 from qyard.keeper.flock import Flock
+from qyard.keeper.hook_gates import Gates
 from qyard.keeper.meter import Meter
 from qyard.keeper.plan import STATUSES, Failure, Fate, Outcome, Payload, Plan, cause, outcome_of
 from qyard.keeper.remains import Remains
@@ -17,7 +18,7 @@ from qyard.keeper.spawn import CANNOT_EXECUTE, PER_PROCESS, Held, Program, spawn
 from qyard.keeper.staging import Staging
 from qyard.keeper.streams import Streams
 
-_NOT_BEGUN = ("unstarted", "failed", "stagein", "retry")
+_NOT_BEGUN = ("unstarted", "failed", "stagein", "retry", "refused", "hook_rerun")
 
 
 class Life:
@@ -29,6 +30,7 @@ class Life:
         self._slates = slates
         self._meter = Meter(plan, flock, cgroup)
         self._outcome = outcome_of("", "")
+        self._gates = Gates(plan, flock, self._interrupted)
         self._script: Script | None = None
         self._streams: Streams | None = None
         # Orders that came before the script began.
@@ -47,7 +49,7 @@ class Life:
     def live(self, payload: Payload) -> Outcome:
         try:
             self._equip()
-            self._execute(self._prepare(payload))
+            self._execute(self._gates.launch(self._prepare(payload), is_script=not payload["command"]))
         except Failure as failure:
             self._fail(self._called_off or failure)
         except OSError as error:
@@ -75,9 +77,12 @@ class Life:
     def _prepare(self, payload: Payload) -> Program:
         plan, files, streams, slates = self._plan, self._files, self._streams, self._slates
         assert streams
-        with files.account.acting():
-            streams.open_direct(keep=plan["rerun"])
-        streams.open_spooled()
+        try:
+            self._gates.begin(payload)
+        finally:
+            with files.account.acting():
+                streams.open_direct(keep=plan["rerun"])
+            streams.open_spooled()
         slates.scratch.make(plan["tmpdir"], files.account)
         if "sandbox" in plan:
             self._make_sandbox()
@@ -171,6 +176,9 @@ class Life:
             outcome["used"] = self._meter.used()
         if self._streams is None:
             return outcome
+        if self._script and "execjob_epilogue" in self._gates.events:
+            self._slow()
+            self._gates.epilogue(outcome, self._streams.output, self._streams.error)
         if self._site and self._epilogue_due:
             self._slow()
             self._site.epilogue(outcome, STATUSES.get(outcome["fate"], outcome["status"]))
@@ -223,6 +231,8 @@ class Life:
             self._go = True
             if order:
                 self._called_off = self._called_off or Failure(order["fate"], order["note"])
+        elif verb == b"pass":
+            self._gates.answers[order["event"]] = order
         elif verb == b"tell":
             if self._streams:
                 self._streams.tell(**order)

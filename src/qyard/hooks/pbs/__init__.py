@@ -10,8 +10,7 @@ from qyard.hooks.pbs.attributes import pbs_resource
 from qyard.hooks.pbs.objects import job, queue, resv, server, vnode
 from qyard.hooks.pbs.quantities import duration, pbs_bool, size, size_to_kbytes, vnode_ntype, vnode_sharing, vnode_state
 from qyard.hooks.pbs.texts import exec_vnode, pbs_env, place, select, vchunk
-from qyard.model import effects
-from qyard.model.hook import MOM_EVENTS
+from qyard.model import effects, hook
 
 # The worker sets these two for each run.
 hook_config_filename: str | None = None
@@ -53,7 +52,7 @@ def get_pbs_server_name() -> str:
 
 
 def get_local_nodename() -> str:
-    return context.run.home.host_name if context.run.event.name in MOM_EVENTS else context.run.home.server_name
+    return context.run.home.host_name if context.run.event.name in hook.MOM_EVENTS else context.run.home.server_name
 
 
 def get_local_host_name() -> str:
@@ -61,7 +60,7 @@ def get_local_host_name() -> str:
 
 
 def reboot(command: str = "/sbin/shutdown -r now") -> NoReturn:
-    if context.run.event.name not in MOM_EVENTS or context.run.as_user:
+    if context.run.event.name not in hook.MOM_EVENTS or context.run.as_user:
         raise exceptions.EventIncompatibleError("only a MoM's hook that runs as pbsadmin may reboot")
     context.run.verdict.reboot = command
     raise SystemExit(0)
