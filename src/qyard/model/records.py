@@ -40,4 +40,5 @@ KINDS: dict[str, type] = {
     "dependency": Dependency,
     "fairshare": float,
     "hook": Hook,
+    "numbers": int,
 }

@@ -96,6 +96,8 @@ class State:
         # Live jobs, arrays and subjobs.
         self.jobs: dict[str, Job] = {}
         self.next_number = 0
+        # The numbers below this may have been promised, so a restart begins above them.
+        self.set_aside = 0
         self.fairshare: dict[str, float] = {}
         self.fairshare_decayed = 0.0
 
@@ -114,8 +116,8 @@ class State:
         self.next_runone = 0
         # Recent submissions, oldest first: {(owner, key): (job id, when)}.
         self.keys: OrderedDict[tuple[str, str], tuple[str, int]] = OrderedDict()
-        # Numbers set aside for submissions that are on their way, oldest first: {(owner, key): number}.
-        self.promised: OrderedDict[tuple[str, str], int] = OrderedDict()
+        # Numbers that were promised before a restart, for submissions that are on their way: {(owner, key): number}.
+        self.promised: dict[tuple[str, str], int] = {}
         # Results that hold until the policy next changes, by whatever their maker needs to tell them apart.
         self.memo: dict[Hashable, Any] = {}
         # For the max_queued limits: {(queue or "", entity, whether only queued jobs count): {resource or "": sum}}.

@@ -64,6 +64,8 @@ def _restore_record(state: State, name: str, record: object) -> None:
             hooks.enrol(state, name, record)
         case Dependency():
             dependencies.enrol(state, record)
+        case int():
+            state.next_number = max(state.next_number, record)
         case float() if name == DECAYED:
             state.fairshare_decayed = record
         case float():

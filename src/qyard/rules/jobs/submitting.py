@@ -11,6 +11,7 @@ from qyard.model.attributes.table import bad_value
 from qyard.model.effects import JOB as JOB_EVENT
 from qyard.model.errors import PbsError
 from qyard.model.job import QUEUED, Array, Job
+from qyard.model.queue import Queue
 from qyard.model.request import MANAGER, Caller, Request
 from qyard.model.shared import Shared, share
 from qyard.model.state import State
@@ -21,7 +22,7 @@ from qyard.rules.jobs.transitions import pending_state, refresh
 
 # How long a client may take to retry a submission.
 KEY_SECONDS = 900
-_PROMISES = 100_000
+_PROMISE_BLOCK = 100
 # Attributes that a job keeps in fields of its own.
 FIELDS = (
     "Job_Name",
@@ -64,26 +65,14 @@ def screen(state: State, request: Request) -> str | None:
     return None
 
 
-def submit(state: State, request: Request) -> str:
+def submit(state: State, request: Request, promised: int | None = None) -> str:
+    caller, key = request.caller, _key(request)
+    promised = state.promised.pop((caller.user, key), promised)
     if earlier := screen(state, request):
         return earlier
-    caller, options, key = request.caller, request.options, _key(request)
-    queue = gates.find_queue(state, options.get("queue", ""))
-    memo_key = (caller, queue, tuple(request.changes), tuple(request.edits))
-    parsed: Parsed | None = state.memo.get(memo_key)
-    if parsed is None:
-        parsed = _parse(state, request, queue.name)
-        if len(parsed.environment) < 16_384:
-            state.remember(memo_key, parsed)
-    number = _promised(state, caller, key) if "promised" in options else state.next_number
-    job = _draft(state, caller, parsed, queue.name, asking.build(state, queue, parsed.given), number)
-    gates.check_entry(state, queue, job)
-    routing.check_routable(state, queue, job)
-    depend = parsed.fields.get("depend")
-    wanted = dependencies.read(state, caller, job, depend) if depend else None
+    job, queue, parsed, wanted = _check(state, request, state.next_number if promised is None else promised)
 
-    state.next_number = max(state.next_number, number + 1)
-    state.promised.pop((caller.user, key), None)
+    state.next_number = max(state.next_number, job.number + 1)
     job.script = state.archive.keep(request.data) if request.data else ""
     job.environment = state.archive.keep(parsed.environment)
     job.key = key
@@ -107,21 +96,48 @@ def submit(state: State, request: Request) -> str:
     return job.id
 
 
-def promise(state: State, request: Request) -> int:
-    """Set a number aside, since the batch protocol names a job before its script is sent. A restart forgets it."""
-    number = state.promised[request.caller.user, _key(request)] = state.next_number
+def _check(state: State, request: Request, number: int) -> tuple[Job, Queue, Parsed, dependencies.Wanted | None]:
+    caller, options = request.caller, request.options
+    queue = gates.find_queue(state, options.get("queue", ""))
+    memo_key = (caller, queue, tuple(request.changes), tuple(request.edits))
+    parsed: Parsed | None = state.memo.get(memo_key)
+    if parsed is None:
+        parsed = _parse(state, request, queue.name)
+        if len(parsed.environment) < 16_384:
+            state.remember(memo_key, parsed)
+    job = _draft(state, caller, parsed, queue.name, asking.build(state, queue, parsed.given), number)
+    gates.check_entry(state, queue, job)
+    routing.check_routable(state, queue, job)
+    depend = parsed.fields.get("depend")
+    return job, queue, parsed, dependencies.read(state, caller, job, depend) if depend else None
+
+
+def promise(state: State, request: Request) -> Job:
+    """Check a submission whose script is yet to come, and set its number aside. The job is only a draft.
+
+    Numbers are put out of reach of a restart a block at a time, so that most promises cost no commit.
+    """
+    screen(state, request)
+    job = _check(state, request, state.next_number)[0]
     state.next_number += 1
-    if len(state.promised) > _PROMISES:
-        state.promised.popitem(last=False)
-    return number
+    if state.next_number > state.set_aside:
+        state.set_aside = state.next_number + _PROMISE_BLOCK
+        state.save("numbers", "set aside", state.set_aside)
+    return job
 
 
-def _promised(state: State, caller: Caller, key: str) -> int:
-    if (number := state.promised.get((caller.user, key))) is None:
-        raise PbsError(
-            errors.SYSTEM, "the server was restarted during the submission, and has no such job: submit it again"
-        )
-    return number
+def renew_promise(state: State, request: Request) -> None:
+    """A gateway says which number was promised before a restart. The submission with that key gets it."""
+    if not request.caller.root:
+        raise PbsError(errors.PERM, "only a gateway may renew a promise")
+    text = request.options.get("number", "")
+    number = int(text) if text.isdecimal() and len(text) < 19 else state.next_number
+    owner_and_key = request.options.get("user", ""), _key(request)
+    if owner_and_key not in state.keys:
+        live = any(f"{number}{marks}.{state.name}" in state.jobs for marks in ("", "[]"))
+        if number >= state.next_number or live or state.archive.job(number):
+            raise PbsError(errors.IVALREQ, f"the number {text[:80]} was not set aside")
+        state.promised[owner_and_key] = number
 
 
 def remember_key(state: State, job: Job) -> None:

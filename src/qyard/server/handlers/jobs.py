@@ -23,15 +23,29 @@ _MOM_PATIENCE = 120
 async def submit(server: Server, request: Request, reply: Reply) -> list[str]:
     if "queuejob" in server.state.hooked and not submitting.screen(server.state, request):
         request = await hooks.queuejob(server, request)
-    job_id = submitting.submit(server.state, request)
+    follows = "script_follows" in request.options
+    job_id = await _submit_in_two(server, request, reply) if follows else submitting.submit(server.state, request)
     if "block" not in request.options:
         return [job_id]
     reply.send(["note", job_id])
     return await _outcome(server, request, job_id)
 
 
-async def promise(server: Server, request: Request, reply: Reply) -> list[str]:
-    return [str(submitting.promise(server.state, request)), server.state.name]
+async def _submit_in_two(server: Server, request: Request, reply: Reply) -> str:
+    """The batch protocol names a job before its script is sent."""
+    draft = submitting.promise(server.state, request)
+    request.options.pop("defaults", None)  # They are settled, and may change before the script is here.
+    reply.send(["ok", draft.id, str(draft.number)])
+    fields, request.data = await reply.receive()
+    server.begin_turn()
+    if fields[0] != "script":
+        raise PbsError(errors.PROTOCOL, "the job's script must come next")
+    return submitting.submit(server.state, request, draft.number)
+
+
+async def renew_promise(server: Server, request: Request, reply: Reply) -> list[str]:
+    submitting.renew_promise(server.state, request)
+    return []
 
 
 async def wait(server: Server, request: Request, reply: Reply) -> list[str]:
@@ -175,7 +189,7 @@ def placement_for_qrun(server: Server, request: Request, job: Job) -> Placement:
 
 HANDLERS: dict[str, Handler] = {
     "submit": submit,
-    "promise": promise,
+    "renew_promise": renew_promise,
     "wait": wait,
     "delete": each_job(deleting.delete),
     "hold": each_job(holds.hold),
