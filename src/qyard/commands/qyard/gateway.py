@@ -1,0 +1,62 @@
+"""`qyard gateway`: let in programs that speak the PBS batch protocol."""
+
+import os
+import socket
+
+from qyard.client.options import Arguments, Command, Option, UsageError, illegal
+from qyard.commands.shared import homes
+from qyard.daemon import process
+from qyard.home import Home
+
+COMMAND = Command(
+    "qyard gateway",
+    "Serve the PBS batch protocol, for programs linked against libpbs. `qyard down` stops it.",
+    ["[--detach] [--listen [ADDRESS][:PORT]] [--auth METHOD,...] [--trust HOST,...] [--home DIR]"],
+    [
+        Option("--detach", "", "return once it listens, and leave it running"),
+        Option("--listen", "[ADDRESS][:PORT]", "if not the server's address and PBS_BATCH_SERVICE_PORT, or 15001"),
+        Option("--auth", "METHOD,...", "resvport, munge or both, if not PBS_SUPPORTED_AUTH_METHODS, or resvport"),
+        Option("--trust", "HOST,...", "hosts and networks whose root is believed, besides this one and the nodes"),
+        Option("--munge-socket", "PATH", "munged's socket, if not the usual one"),
+        homes.HOME,
+    ],
+)
+_MODULE = "qyard.gateway.batch"
+
+
+def perform(arguments: Arguments) -> int:
+    if not os.path.exists(conf_file := homes.conf_file(arguments)):
+        raise UsageError(f"there is no cluster in {os.path.dirname(conf_file)}", "start one with `qyard up`", status=1)
+    home = Home(conf_file)
+    trusted = [entry for option, text in arguments.given if option.flag == "--trust" for entry in _words(text)]
+    munge_socket = arguments.get("--munge-socket") and os.path.abspath(arguments.get("--munge-socket"))
+    options = *_endpoint(home, arguments.get("--listen")), _methods(home, arguments), munge_socket, *trusted
+    if "--detach" not in arguments:
+        process.become(_MODULE, home, *options)
+    try:
+        process.await_ready(process.spawn(_MODULE, home, *options))
+    except process.StartError as error:
+        raise UsageError(str(error), status=1) from None
+    return 0
+
+
+def _words(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+def _endpoint(home: Home, typed: str) -> tuple[str, str]:
+    address, _, port = typed.partition(":")
+    port = port or home.setting("PBS_BATCH_SERVICE_PORT", "15001")
+    if not (port.isdecimal() and int(port) < 1 << 16):
+        raise illegal("--listen", f"{port!r} is not a port")
+    try:
+        return address or socket.gethostbyname(home.server_name), port
+    except OSError:
+        return "127.0.0.1", port
+
+
+def _methods(home: Home, arguments: Arguments) -> str:
+    methods = _words(arguments.get("--auth", home.setting("PBS_SUPPORTED_AUTH_METHODS", "resvport")).lower())
+    if not methods or set(methods) - {"resvport", "munge"}:
+        raise illegal("--auth", "the methods are resvport and munge")
+    return ",".join(methods)
