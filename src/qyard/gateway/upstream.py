@@ -69,6 +69,12 @@ class Upstream:
         for refusal in refusals:
             on_refusal(refusal)
 
+    async def notes(self, verb: str, options: dict[str, str]) -> AsyncGenerator[list[str], None]:
+        """The notes of a reply, at the reader's pace. Whoever stops early must `close`."""
+        reader = await self._send(verb, [], options, [], b"")
+        while (received := await self._receive(reader))[0] != "ok":
+            yield received[1]
+
     async def _open(self) -> _Streams:
         self.close()
         try:

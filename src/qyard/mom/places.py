@@ -8,6 +8,19 @@ from qyard.model.messages import Launch
 from qyard.model.values import parse_words
 
 
+def stream_name(job_id: str, letter: str) -> str:
+    """The file's name, where only a folder is given."""
+    return f"{job_id}.{'OU' if letter == 'o' else 'ER'}"
+
+
+def kept_name(job_id: str, job_name: str, keep: str, letter: str) -> str:
+    """The file's name in the home folder, or "" unless Keep_Files leaves the stream there."""
+    if letter not in keep or "d" in keep:
+        return ""
+    number, _, index = job_id.partition(".")[0].removesuffix("]").partition("[")
+    return f"{job_name}.{letter}{number}{index and '.'}{index}"
+
+
 class Places:
     def __init__(self, host_name: str, usecp: list[tuple[str, str, str]]) -> None:
         machine = os.uname().nodename
@@ -34,14 +47,11 @@ class Places:
         return [self._stream(launch, letter) for letter in letters]
 
     def _stream(self, launch: Launch, letter: str) -> Stream:
-        keep = launch.attrs.get("Keep_Files", "n")
-        if letter in keep and "d" not in keep:
-            number = launch.job.partition(".")[0].partition("[")[0]
-            index = "" if launch.index is None else f".{launch.index}"
-            place: Place = {"host": "", "path": f"{launch.name}.{letter}{number}{index}"}
+        if kept := kept_name(launch.job, launch.name, launch.attrs.get("Keep_Files", "n"), letter):
+            place: Place = {"host": "", "path": kept}
         else:
             place = self.place(launch.output if letter == "o" else launch.error)
-        name = f"{launch.job}.{'OU' if letter == 'o' else 'ER'}"
+        name = stream_name(launch.job, letter)
         path = place["path"] + name if place["path"].endswith("/") else place["path"]
         return {
             "host": place["host"],
