@@ -76,8 +76,12 @@ def swf(jobs, cpus):
     return f"; MaxProcs: {cpus}\n{''.join(rows)}"
 
 
-def easy_waits(jobs, cpus, backfill=True):
-    """Each job's wait. The first that does not fit is promised the earliest time at which it will."""
+def easy_waits(jobs, cpus, backfill=True, handicap=None):
+    """Each job's wait. The first that does not fit is promised the earliest time at which it will.
+
+    `handicap` gives the seconds by which a job counts as later, from the jobs up to and including it.
+    """
+    turns = [job.submit + (handicap(jobs[: at + 1]) if handicap else 0) for at, job in enumerate(jobs)]
     waits, waiting, running, coming = {}, [], [], 0
     while len(waits) < len(jobs):
         now = min([end for end, _, _ in running] + [job.submit for job in jobs[coming : coming + 1]])
@@ -86,7 +90,7 @@ def easy_waits(jobs, cpus, backfill=True):
             waiting.append(coming)
             coming += 1
         free, promised, spare = cpus - sum(width for _, _, width in running), None, 0
-        for number in list(waiting):
+        for number in sorted(waiting, key=turns.__getitem__):
             job = jobs[number]
             in_time = promised is None or now + job.limit <= promised
             if job.cpus <= free and (in_time or job.cpus <= spare):

@@ -132,9 +132,8 @@ def test_accounting_logs_give_the_jobs_and_the_machine(simulate):
 def test_a_real_clusters_logs_and_settings_replay(cluster):
     cluster.qmgr("create queue door queue_type=route,route_destinations=workq,enabled=true,started=true")
     cluster.qmgr("set queue workq from_route_only = true")
-    jobs = [cluster.qsub("-q", "door", "-l", ask) for ask in ("ncpus=4,mem=1gb", "nodes=1:ppn=2,walltime=60")]
-    for job in [*jobs, cluster.qsub("-q", "door", "-J", "1-3")]:
-        cluster.finished(job)
+    for option in ("-lncpus=4,mem=1gb", "-lnodes=1:ppn=2,walltime=60", "-J1-3"):
+        cluster.qsub("-q", "door", option, "--", "/bin/true")
     until(lambda: cluster.read("server_priv/accounting").count(";E;") == 6)
     (cluster.work / "settings").write_text(cluster.qmgr("print server", "print node @default", "print sched"))
     logs = cluster.home / "server_priv/accounting"

@@ -6,9 +6,9 @@ from qyard.client import Client, NotFound
 
 
 def test_the_commands_that_it_gives_work(cluster):
-    cluster.running(cluster.qsub("-l", "ncpus=2,walltime=1:00:00", script="sleep 100"))
+    cluster.running(cluster.qsub("-l", "ncpus=2,walltime=1:00:00", "--", "/bin/sleep", "100"))
     cluster.qsub("-l", "ncpus=4,walltime=600")
-    job = cluster.qsub("-h", "-a", "203501010000", "-l", "nodes=1:ppn=3,walltime=2:00:00")
+    job = cluster.qsub("-h", "-a", "203501010000", "-l", "nodes=1:ppn=3,walltime=2:00:00", "--", "/bin/true")
     for reason in json.loads(cluster.out("qyard", "why", job, "--json"))["reasons"]:
         cluster.out("sh", "-c", reason["details"]["command"])
     last = cluster.out("qyard", "why", job).splitlines()[-1]

@@ -64,7 +64,7 @@ class Picture:
         self.calendar = self.occupancy.calendar
         self.backlog = Backlog()
         self.levels = Levels(site)
-        self.order = Order(site, sum(int(node.vnode.capacity.get("ncpus", 0)) for node in cluster.nodes.values()))
+        self.order = Order(site)
         self.usage = (usage or Usage(site)) if self.order.uses_usage else None
         if self.usage:
             self.usage.follow(site)

@@ -64,7 +64,7 @@ def _charts(replays: list[Figures]) -> Iterator[tuple[str, str]]:
     yield "Mean slowdown, by run time", plots.bars(slowdowns, names, "run time", _plain)
     widest = max(one.cpus.max() for one in replays)
     widths = [4**power for power in range(20) if 4 ** (power - 1) < max(1, widest)][-7:]
-    names = [f"≤ {width:,}" for width in widths]
+    names = [f"≤ {min(width, int(widest)):,}" for width in widths]
     for title, measure in (("Mean", np.mean), ("Longest", np.max)):
         waits = [_grouped(one.wait / 3600, one.cpus, widths, measure)[:-1] for one in replays]
         yield f"{title} wait, by width", plots.bars(waits, names, "CPUs", "{:,g} h".format)

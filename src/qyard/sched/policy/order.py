@@ -1,6 +1,5 @@
 """The order of jobs that the scheduler can otherwise not tell apart: by formula, by sort keys, and by submission."""
 
-from math import sqrt
 from typing import Any
 
 from qyard.model.job import Job
@@ -16,19 +15,18 @@ _BY_USAGE = ("fairshare_tree_usage", "fairshare_factor")
 JOB_TERMS = ("queue_priority", JOB_PRIORITY, "eligible_time", "accrue_type", FAIRSHARE_PERC, *_BY_USAGE)
 _ELIGIBLE, _INELIGIBLE = 2, 1
 
-# With `responsive`, a job takes its place in line as if it had come later. This handicap rises steeply with its size
-# and levels off, so small jobs pass large ones while large ones keep their order, and none is passed for ever.
+# With `responsive`, a job takes its place in line as if it had come later. This handicap rises with its walltime and
+# levels off, so short jobs pass long ones while long ones keep their order, and none is passed for ever.
 # Its unit is the longest walltime seen, within bounds, which suits it to sites of minutes and of days alike.
 _UNIT_BOUNDS = 3600, 3 * 86400
-_LONGEST_HANDICAP = 3
-# The size that gets half of that. A size is the walltime times the square root of the job's part of the CPUs.
-_HALFWAY_SIZE = 0.05
+_LONGEST_HANDICAP = 2.5
+# The walltime that gets half of that.
+_HALFWAY_WALLTIME = 0.05
 
 
 class Order:
-    def __init__(self, site: Site, cpus: int) -> None:
+    def __init__(self, site: Site) -> None:
         self._site = site
-        self._cpus = max(1, cpus)
         self._formula = Formula(text) if (text := site.server.text("job_sort_formula")) else None
         self._keys = () if self._formula else site.options.job_sort_key
         self._responsive = site.options.responsive
@@ -70,8 +68,7 @@ class Order:
     def _handicap(self, job: Job) -> float:
         if (walltime := job.ask.walltime) is None:
             return _LONGEST_HANDICAP * self._unit
-        size = walltime * sqrt(asked(job.ask, "ncpus") / self._cpus)
-        return _LONGEST_HANDICAP * self._unit * size / (size + _HALFWAY_SIZE * self._unit)
+        return _LONGEST_HANDICAP * self._unit * walltime / (walltime + _HALFWAY_WALLTIME * self._unit)
 
     def _term(self, job: Job, name: str) -> float:
         if name not in JOB_TERMS:
