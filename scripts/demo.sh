@@ -2,7 +2,7 @@
 # Starts a personal cluster in a temporary folder, runs real jobs on it, and removes it.
 set -euo pipefail
 folder=$(mktemp -d)
-export PBS_CONF_FILE=$folder/home/pbs.conf
+export HOME=$folder PBS_CONF_FILE=$folder/home/pbs.conf
 unset PBS_DEFAULT PBS_SERVER
 trap 'qyard down --kill-jobs; rm -rf "$folder"' EXIT
 cd "$folder"

@@ -32,6 +32,8 @@ class Cluster:
         self.work.mkdir()
         self.env = {name: value for name, value in os.environ.items() if not name.startswith("PBS_")}
         self.env |= {"PBS_CONF_FILE": str(self.home / "pbs.conf"), "PATH": f"{BIN}:{os.environ['PATH']}"}
+        # Jobs are logins, and must not run the developer's own start-up files.
+        self.env["HOME"] = str(folder)
 
     @property
     def name(self):

@@ -64,7 +64,8 @@ def _look_up(user: str, group: str, _period: float) -> Account:
         raise Failure("unstarted", f"there is no user {user} on this host") from None
     gid = _gid(group) if group else entry.pw_gid
     groups = os.getgrouplist(user, entry.pw_gid)
-    return Account(user, entry.pw_uid, gid, groups, entry.pw_dir, entry.pw_shell or "/bin/sh")
+    home = _own_account(user).home if entry.pw_uid == 0 else entry.pw_dir
+    return Account(user, entry.pw_uid, gid, groups, home, entry.pw_shell or "/bin/sh")
 
 
 def _gid(group: str) -> int:
@@ -78,7 +79,7 @@ def _gid(group: str) -> int:
 
 @cache
 def _own_account(user: str) -> Account:
-    """In a container the uid may have no entry, or one whose home does not exist."""
+    """The account that started the cluster keeps its HOME. In a container its uid may have no entry, or no home."""
     try:
         entry = pwd.getpwuid(os.geteuid())
         home, shell = entry.pw_dir, entry.pw_shell

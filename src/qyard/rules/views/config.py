@@ -20,7 +20,7 @@ from qyard.model.settings import Settings
 from qyard.model.state import State
 from qyard.rules.cluster.settings import SHARED_WITH_SCHED
 from qyard.rules.reservations.course import nodes_text
-from qyard.rules.views.fields import Getter, Resources, View
+from qyard.rules.views.fields import Getter, View, resources_for
 
 T = TypeVar("T")
 
@@ -34,7 +34,7 @@ def settings_view(
     getters: dict[str, Getter[T]],
 ) -> View[T]:
     """Whatever has no getter of its own is a setting."""
-    resources = Resources(state.catalog, caller)
+    resources = resources_for(state, caller)
 
     def getter(attribute: Attribute) -> Getter[T]:
         key = attribute.name
@@ -63,7 +63,7 @@ def server_view(state: State, caller: Caller, scheduling: bool) -> View[State]:
         "server_host": attrgetter("name"),
         "total_jobs": lambda _: str(state.counts.total()),
         "state_count": lambda _: _state_count(state.counts),
-        "resources_assigned": lambda _: Resources(state.catalog, caller).amounts(state.assigned),
+        "resources_assigned": lambda _: resources_for(state, caller).amounts(state.assigned),
         "pbs_version": lambda _: __version__,
     }
     return settings_view(state, caller, SERVER, attrgetter("name"), attrgetter("server"), getters)
@@ -80,7 +80,7 @@ def sched_view(state: State, caller: Caller, scheduling: bool) -> View[State]:
 
 
 def queue_view(state: State, caller: Caller) -> View[Queue]:
-    resources = Resources(state.catalog, caller)
+    resources = resources_for(state, caller)
     tied = {vnode.queue for vnode in state.vnodes.values()}
     getters: dict[str, Getter[Queue]] = {
         "total_jobs": lambda queue: str(len(queue.jobs)),
@@ -115,7 +115,7 @@ def reservation_state(reservation: Reservation) -> str:
 
 
 def reservation_view(state: State, caller: Caller) -> View[Reservation]:
-    resources = Resources(state.catalog, caller)
+    resources = resources_for(state, caller)
     getters: dict[str, Getter[Reservation]] = {
         "Reserve_Owner": lambda one: f"{one.owner}@{one.host}",
         "reserve_state": lambda one: "11" if one.change else reservation_state(one),
@@ -124,7 +124,7 @@ def reservation_view(state: State, caller: Caller) -> View[Reservation]:
         "reserve_end": lambda one: str(one.current.end),
         "reserve_duration": lambda one: str(one.current.end - one.current.start),
         "queue": attrgetter("queue"),
-        "Resource_List": lambda one: resources.texts(one.ask.resource_list),
+        "Resource_List": lambda one: resources.asked(one.ask),
         "schedselect": lambda one: one.ask[SCHEDSELECT],
         "resv_nodes": lambda one: nodes_text(state, one),
         "server": lambda one: state.name,

@@ -1,9 +1,11 @@
 """Turns objects into the fields and columns of a status reply, as docs/protocol.md describes them."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from typing import Generic, Protocol, TypeVar
 
 from qyard.model import errors
+from qyard.model.ask import Ask
 from qyard.model.attributes.kinds import Kind, letter_of
 from qyard.model.attributes.table import Attribute, Table
 from qyard.model.errors import PbsError
@@ -11,6 +13,7 @@ from qyard.model.job import Job
 from qyard.model.placement import Placement
 from qyard.model.request import OPERATOR, Caller
 from qyard.model.resources import Catalog
+from qyard.model.state import State
 from qyard.model.values import Amount
 
 T = TypeVar("T")
@@ -27,11 +30,12 @@ class Advisor(Protocol):
 
 
 class Resources:
-    """Writes groups of resources for one caller, who may not see them all."""
+    """Writes groups of resources for callers of one rank, who may not see them all."""
 
-    def __init__(self, catalog: Catalog, caller: Caller) -> None:
+    def __init__(self, catalog: Catalog, rank: int) -> None:
+        self.asked: Callable[[Ask], str] = lru_cache(1024)(lambda ask: self.texts(ask.resource_list))
         self._catalog = catalog
-        self._hidden = {name for name, one in catalog.items() if "i" in one.flags and caller.rank < OPERATOR}
+        self._hidden = {name for name, one in catalog.items() if "i" in one.flags and rank < OPERATOR}
         self._prefixes = {name: f"{letter_of(one)}{name}=" for name, one in catalog.items()}
 
     def shows(self, name: str) -> bool:
@@ -44,6 +48,11 @@ class Resources:
     def amounts(self, amounts: Mapping[str, Amount]) -> str:
         catalog = self._catalog
         return self.texts({name: catalog[name].text(n) for name, n in amounts.items() if name in catalog})
+
+
+def resources_for(state: State, caller: Caller) -> Resources:
+    resources: Resources | None = state.memo.get(key := ("resources", caller.rank))
+    return resources or state.remember(key, Resources(state.catalog, caller.rank))
 
 
 def member(group: str | None, resource: str) -> str:

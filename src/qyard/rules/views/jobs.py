@@ -1,7 +1,7 @@
 """A job's attributes, as one caller sees them."""
 
 import time
-from functools import lru_cache
+from functools import lru_cache, partial
 from operator import attrgetter
 
 from qyard.model import indices, messages, values
@@ -15,7 +15,7 @@ from qyard.model.state import State
 from qyard.rules import accounting
 from qyard.rules.jobs import dependencies, submitting
 from qyard.rules.jobs.transitions import hold_types, waits_for_others
-from qyard.rules.views.fields import Advisor, Getter, Resources, View
+from qyard.rules.views.fields import Advisor, Getter, Resources, View, resources_for
 
 _EXCEEDED = {
     messages.OVER_WALLTIME: "walltime",
@@ -26,7 +26,12 @@ _EXCEEDED = {
 
 
 def job_view(state: State, caller: Caller, advisor: Advisor) -> View[Job]:
-    resources = Resources(state.catalog, caller)
+    view: View[Job] | None = state.memo.get(key := ("job view", caller, advisor))
+    return view or state.remember(key, _job_view(state, caller, advisor))
+
+
+def _job_view(state: State, caller: Caller, advisor: Advisor) -> View[Job]:
+    resources = resources_for(state, caller)
     getters = _FIELDS | _getters(state, advisor, resources)
 
     def getter(attribute: Attribute) -> Getter[Job]:
@@ -47,16 +52,7 @@ def _unset(job: Job) -> None:
 
 
 def _getters(state: State, advisor: Advisor, resources: Resources) -> dict[str, Getter[Job]]:
-    resource_list = lru_cache(1024)(lambda ask: resources.texts(ask.resource_list))
-    environments: dict[str, str] = {}
     eligible = state.server.flag("eligible_time_enable")
-
-    def environment(job: Job) -> str:
-        if job.environment not in environments:
-            if len(environments) > 100:
-                environments.clear()
-            environments[job.environment] = submitting.environment_of(state, job)
-        return environments[job.environment]
 
     def estimated(job: Job) -> str | None:
         if job.state in (QUEUED, BEGUN) and (promise := advisor.estimate(job)):
@@ -72,9 +68,9 @@ def _getters(state: State, advisor: Advisor, resources: Resources) -> dict[str, 
         "server": lambda job: state.name,
         "depend": depend,
         "Hold_Types": lambda job: hold_types(state, job) if job.state == HELD else job.holds or "n",
-        "Resource_List": lambda job: resource_list(job.ask),
+        "Resource_List": lambda job: resources.asked(job.ask),
         "substate": lambda job: "10" if job.state == QUEUED else _substate(state, job),
-        "Variable_List": environment,
+        "Variable_List": partial(submitting.environment_of, state),
         "queue_type": lambda job: "R" if (queue := state.queues.get(job.queue)) and queue.routes else "E",
         "comment": lambda job: comment(job, advisor),
         "eligible_time": (lambda job: values.duration_text(job.eligible_time(state.now))) if eligible else _unset,

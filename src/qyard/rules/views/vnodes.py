@@ -15,7 +15,7 @@ from qyard.model.state import State
 from qyard.model.values import Amount
 from qyard.model.vnode import Vnode
 from qyard.rules.views.config import settings_view
-from qyard.rules.views.fields import Getter, Resources, View
+from qyard.rules.views.fields import Getter, View, resources_for
 
 VARIOUS = "<various>"
 _ALWAYS_ASSIGNED: dict[str, Amount] = {"mem": 0, "ncpus": 0, "vmem": 0}
@@ -82,7 +82,7 @@ def vnode_view(state: State, caller: Caller, settable: bool = False) -> View[Vno
 
 
 def _vnode_view(state: State, caller: Caller, reserved: _Reserved, settable: bool) -> View[Vnode]:
-    resources = Resources(state.catalog, caller)
+    resources = resources_for(state, caller)
     assigned = lru_cache(4096)(lambda amounts: resources.amounts(dict(amounts)))
     getters: dict[str, Getter[Vnode]] = {
         "Mom": lambda vnode: vnode.mom.name,
@@ -103,7 +103,7 @@ Host = Sequence[Vnode]
 
 def host_view(state: State, caller: Caller) -> View[Host]:
     """What is used up is summed, lists are joined, and other values that differ show as <various>."""
-    reserved, resources = _Reserved(state), Resources(state.catalog, caller)
+    reserved, resources = _Reserved(state), resources_for(state, caller)
     single = _vnode_view(state, caller, reserved, False).getters
 
     def available(host: Host) -> str:
