@@ -8,7 +8,7 @@ from qyard.model.request import OPERATOR, Caller
 from qyard.model.state import State
 from qyard.model.text import printable
 from qyard.rules import access
-from qyard.rules.views.fields import Resources
+from qyard.rules.views.fields import resources_for
 from qyard.sched.scheduler import Scheduler
 
 HIDDEN = "a resource that only operators see"
@@ -18,7 +18,7 @@ _MOST_LISTED = 5
 class Asker:
     def __init__(self, state: State, caller: Caller, scheduler: Scheduler) -> None:
         self.state, self.caller, self.scheduler = state, caller, scheduler
-        self.sees_resource = Resources(state.catalog, caller).shows
+        self.sees_resource = resources_for(state, caller).shows
 
     def sees_job(self, job_id: str) -> bool:
         job = self.state.jobs.get(job_id)
