@@ -53,6 +53,7 @@ class Worker:
         self._alarm: asyncio.TimerHandle | None = None
         self._hook = self._event = ""
         self._may_print = _PRINTED_BYTES
+        self._half_line = b""
         self._late = False
         self.usable = True
 
@@ -113,14 +114,20 @@ class Worker:
 
     def _read_printed(self) -> None:
         data = self._receive(self._printed)
-        for line in data[: max(0, self._may_print)].decode(errors="replace").splitlines():
-            if line:
-                self._log(SYSTEM | ADMIN if self.usable else ERROR, "Hook", self._hook, line)
+        lines, _, self._half_line = (self._half_line + data[: max(0, self._may_print)]).rpartition(b"\n")
+        self._log_printed(lines)
         if 0 <= self._may_print < len(data):
             self._log(ERROR, "Hook", self._hook, "the rest of what it prints is left out")
         self._may_print -= len(data)
 
+    def _log_printed(self, text: bytes) -> None:
+        for line in filter(None, text.decode(errors="replace").splitlines()):
+            self._log(SYSTEM | ADMIN if self.usable else ERROR, "Hook", self._hook, line)
+
     def _conclude(self, verdict: Verdict) -> None:
+        self._read_printed()
+        self._log_printed(self._half_line)
+        self._half_line = b""
         if verdict.spoiled:
             self.kill()
         if self._alarm:

@@ -45,6 +45,13 @@ def for_script(script: bytes, path: str, payload: Payload, login_shell: str) -> 
     return Command(login, [name, "-l", "-c", _BOURNE_HANDOVER, name, payload["commands"], *words])
 
 
+def as_input(command: Command) -> str:
+    """What makes another shell, reading it on standard input, start the script of `for_script`."""
+    words = command.arguments[command.arguments.index(_BOURNE_HANDOVER) + 3 :] if not command.input else []
+    quoted = " ".join(["'" + word.replace("'", "'\\''") + "'" for word in words])
+    return command.input or f"exec {quoted} </dev/null\n"
+
+
 def _c_quoted(word: str) -> str:
     return "'" + word.replace("'", "'\\''").replace("!", "\\!") + "'"
 

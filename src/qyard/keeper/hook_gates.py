@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from qyard.keeper.command import Command
+from qyard.keeper.command import Command, as_input
 from qyard.keeper.flock import Flock
 from qyard.keeper.plan import Failure, Outcome, Payload, Plan
 from qyard.keeper.spawn import Program
@@ -12,7 +12,6 @@ from qyard.keeper.spawn import Program
 
 class Gates:
     def __init__(self, plan: Plan, flock: Flock, interrupted: Callable[[], bool]) -> None:
-        self._plan = plan
         self._flock = flock
         self._interrupted = interrupted
         self.events = plan.get("gates", [])
@@ -46,7 +45,7 @@ class Gates:
         self._before_start("execjob_begin", payload["environment"])
 
     def launch(self, program: Program, is_script: bool) -> Program:
-        """As in PBS, a script's program is a bare shell, and one put in its place is fed the script's name."""
+        """As in PBS, a script's program is a bare shell, and one put in its place is told on stdin to run it."""
         environment, streams, command = program.environment, (program.output, program.error), program.command
         self._before_start("execjob_prologue", environment, *streams)
         if "execjob_launch" not in self.events:
@@ -57,7 +56,7 @@ class Gates:
             return program
         path, *arguments = answer["words"]
         name = f"-{os.path.basename(path)}" if is_script else path
-        script = f"{self._plan['script_file']}\n" if is_script else ""
+        script = as_input(command) if is_script else ""
         return program._replace(command=Command(path, arguments or [name], script))
 
     def epilogue(self, outcome: Outcome, *streams: int) -> None:

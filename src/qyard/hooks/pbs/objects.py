@@ -73,7 +73,7 @@ class job(_Placed):
         self._doom(DELETE)
 
     def in_ms_mom(self) -> bool:
-        return context.run.event.name in MOM_EVENTS
+        return context.run.event.name in MOM_EVENTS and "sister" not in self._texts
 
     def is_checkpointed(self) -> bool:
         return False

@@ -1,0 +1,62 @@
+"""What hooks add to a submission and to a job's life: `python benchmarks/hooks.py`, on a cluster of its own."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+
+from qyard.client.connection import Connection
+from qyard.home import Home
+
+SIMPLE = b"""import pbs
+e = pbs.event()
+if e.job.Resource_List["walltime"] is None:
+    e.reject("give a walltime")
+e.job.Account_Name = "%s-x" % e.requestor
+"""
+LOOKING = SIMPLE + b'e.job.queue = pbs.server().queue("workq")\n'
+VARIABLES = ",".join(f"NAME{number}=/some/path/{number}" for number in range(40))
+JOB = [("Resource_List.walltime", "=", "60"), ("Variable_List", "=", VARIABLES), ("executable", "=", "/bin/true")]
+
+
+def with_hook(server: Connection, events: str, script: bytes) -> None:
+    server.request("manage", ["@default"], {"command": "delete", "kind": "hook"})
+    if events:
+        server.request("manage", ["h"], {"command": "create", "kind": "hook"}, [("event", "=", events)])
+        server.request("manage", ["h"], {"command": "import", "kind": "hook", "content": "application/x-python"}, [], script)
+
+
+def median_ms(server: Connection, options: dict[str, str], changes: list[tuple[str, str, str]], count: int) -> float:
+    seconds = []
+    for _ in range(count):
+        began = time.perf_counter()
+        server.request("submit", [], options, changes)
+        seconds.append(time.perf_counter() - began)
+    return 1000 * statistics.median(seconds)
+
+
+def measure(server: Connection, folder: str) -> None:
+    for name, events, script in (("none", "", b""), ("simple", "queuejob", SIMPLE), ("pbs.server()", "queuejob", LOOKING)):
+        with_hook(server, events, script)
+        print(f"submission, hook {name}: {median_ms(server, {}, [*JOB, ('Hold_Types', '=', 'u')], 1500):.2f} ms")
+    job = [*JOB, ("Output_Path", "=", f"{folder}/out"), ("Join_Path", "=", "oe")]
+    for events in ("", "runjob", "execjob_begin"):
+        with_hook(server, events, b"import pbs; pbs.event().job.Resource_List['ncpus']")
+        print(f"whole job, hook {events or 'none'}: {median_ms(server, {'block': '1'}, job, 100):.2f} ms")
+
+
+def main() -> None:
+    qyard = os.path.join(os.path.dirname(sys.executable), "qyard")
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["PBS_CONF_FILE"] = conf_file = f"{folder}/home/pbs.conf"
+        subprocess.run([qyard, "up", "--detach", "--home", f"{folder}/home"], check=True, stdout=subprocess.DEVNULL)
+        try:
+            measure(Connection(home=Home(conf_file)), folder)
+        finally:
+            subprocess.run([qyard, "down", "--kill-jobs", "--home", f"{folder}/home"], stdout=subprocess.DEVNULL)
+
+
+if __name__ == "__main__":
+    main()
