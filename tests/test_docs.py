@@ -20,7 +20,7 @@ MARK = "@@done"
 
 class Shell:
     def __init__(self, cluster):
-        env = cluster.env | {"PBS_HOME": str(cluster.home), "TZ": "UTC"}
+        env = cluster.env | {"PBS_HOME": str(cluster.home), "TZ": "UTC", "CHECKOUT": str(DOCS.parent)}
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         self.bash = subprocess.Popen(["bash"], env=env, cwd=cluster.work, text=True, **pipes)
         self.printed = ""

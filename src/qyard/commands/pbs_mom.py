@@ -4,7 +4,8 @@ from qyard.client.connection import find_home
 from qyard.client.options import Arguments, Command, Option, UsageError
 from qyard.commands.shared.console import complain, run, write, write_bytes
 from qyard.daemon import process
-from qyard.home import Home
+from qyard.home import MOM_LOCK, Home
+from qyard.keeper import wire
 from qyard.mom import config, definitions, folders
 
 COMMAND = Command(
@@ -51,6 +52,8 @@ def _perform(arguments: Arguments) -> int:
 
 def _start(home: Home, arguments: Arguments) -> None:
     options = ["-m"] if "-m" in arguments else []
+    if options and not process.holder(home.path(MOM_LOCK)) and process.holder(home.path(folders.KEEPER, wire.LOCK)):
+        raise process.StartError("real jobs are running here, and a mock MoM would have them run again")
     if "-N" in arguments:
         process.become("qyard.mom", home, *options)
     process.await_ready(process.spawn("qyard.mom", home, *options))

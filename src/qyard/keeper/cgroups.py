@@ -208,6 +208,7 @@ class Cgroup:
             self._inside = False
 
     def pin(self, cpus: list[int] | None) -> None:
+        cpus = [cpu for cpu in cpus or () if cpu in self._every_cpu] or None  # The MoM may be allowed others.
         if cpus == self._cpus:
             return
         if "cpuset" in self._path:

@@ -53,9 +53,11 @@ class Files:
                     return None
                 except OSError:
                     pass
-        if self._tool(["rm", "-rf", "--", path]) and not os.path.islink(path):
-            self._tool(["chmod", "-R", "u+rwX", "--", path])
-            if problem := self._tool(["rm", "-rf", "--", path]):
+        # Unlike rm, every find can be kept out of a file system that the job has mounted there.
+        search = ["find", path, "-xdev"]
+        if self._tool([*search, "-delete"]):
+            self._tool([*search, "-type", "d", "!", "-perm", "-700", "-exec", "chmod", "u+rwx", "{}", ";"])
+            if problem := self._tool([*search, "-delete"]):
                 self._flock.report(b"log", problem)
         return None
 

@@ -13,9 +13,10 @@ from qyard.keeper.plan import Outcome, Plan, outcome_of
 
 # A shepherd that has lost its keeper leaves its last outcome in a file of its own name and this ending.
 _WILL = ".will"
+_NEVER_BEGUN = outcome_of("retry", "the keeper of its node was killed before the job began")
 
 
-def write_will(folder: str, name: str, run: bytes, outcome: Outcome) -> None:
+def write_will(folder: str, name: str, run: bytes, outcome: Outcome | None) -> None:
     path = os.path.join(folder, name + _WILL)
     with open(f"{path}.new", "w") as file:
         json.dump({run.decode(): outcome}, file)
@@ -35,7 +36,7 @@ class Remains:
     def will(self, folder: str, impatient: Callable[[], bool]) -> Outcome | None:
         """Wait for the old shepherd to end its run, if it still lives, and give the outcome that it left."""
         if not (shepherd := self._shepherd):
-            return None
+            return _NEVER_BEGUN
         pause = 0.005
         while shepherd["boot"] == processes.BOOT and (process := processes.inspect(shepherd["pid"])):
             if process.start != shepherd["start"] or process.zombie:
@@ -50,7 +51,7 @@ class Remains:
                 outcome: Outcome | None = json.load(file).get(self._flock.run.decode())
         except (OSError, ValueError):
             return None
-        return outcome
+        return outcome or _NEVER_BEGUN
 
     def kill_orphans(self) -> None:
         if not self._shepherd or self._shepherd["boot"] != processes.BOOT:

@@ -43,8 +43,7 @@ def serve(keeper: Channel, name: str, layout: Layout) -> None:
             spent = len(text) > _HUGE_BYTES or outcome["fate"] == "retry"
             flock.report(b"ended", outcome, flush=False)
             flock.report(b"spent" if spent else b"idle")
-        if outcome:
-            write_will(folder, name, flock.run, outcome)  # The keeper may have died before it read this.
+        write_will(folder, name, flock.run, outcome)  # The keeper may have died before it read the outcome.
     finally:
         slates.discard()
         if cgroup:
