@@ -12,8 +12,8 @@ def _node():
     """In a folder that every user can reach, which pytest's own are not."""
     folder = Path(tempfile.mkdtemp(prefix="qyard-test."))
     node = Node(folder)
-    for path in (folder, node.work):
-        path.chmod(0o777)
+    folder.chmod(0o755)
+    node.work.chmod(0o777)
     try:
         yield node
     finally:

@@ -226,10 +226,12 @@ def test_suspend_and_resume_switch_the_reservation(cray):
 
 
 SEGMENT = """<Segment><ProcessorArray><Processor/><Processor/></ProcessorArray>
-<MemoryArray><Memory page_size_kb="4" page_count="10"/></MemoryArray><LabelArray><Label name="big"/></LabelArray></Segment>"""
+<MemoryArray><Memory page_size_kb="4" page_count="10"/></MemoryArray>
+<LabelArray><Label name="big"/></LabelArray></Segment>"""
 INVENTORY = f"""<ResponseData><Inventory mpp_host="k"><NodeArray><Node node_id="1" role="BATCH" state="DOWN"/>
 <Node node_id="2" architecture="XT" role="BATCH" state="UP"><SegmentArray>{SEGMENT * 2}</SegmentArray><AcceleratorArray>
-<Accelerator state="UP" family="K20" memory_mb="6"/></AcceleratorArray><Novelty/></Node></NodeArray></Inventory></ResponseData>"""
+<Accelerator state="UP" family="K20" memory_mb="6"/></AcceleratorArray>
+<Novelty/></Node></NodeArray></Inventory></ResponseData>"""
 
 
 def test_the_inventory_becomes_vnodes():
@@ -258,6 +260,7 @@ def test_chunks_become_reserve_parameters():
       <ReserveParam architecture="XT" width="6" depth="4" nppn="2">
         <MemoryParamArray><MemoryParam type="OS" size_mb="1024"/></MemoryParamArray>
         <NodeParamArray><NodeParam>20-21,24</NodeParam></NodeParamArray></ReserveParam>
-      <ReserveParam architecture="XT" width="2" depth="1" nppn="2"><NodeParamArray><NodeParam>25</NodeParam></NodeParamArray>
+      <ReserveParam architecture="XT" width="2" depth="1" nppn="2">
+        <NodeParamArray><NodeParam>25</NodeParam></NodeParamArray>
         <AccelParamArray><AccelParam type="GPU" family="K20"/></AccelParamArray></ReserveParam></ReserveParamArray>"""
     assert canonicalize(tostring(reserve_parameters(launch, machine))) == canonicalize(expected, strip_text=True)

@@ -144,6 +144,7 @@ def test_a_job_has_its_owners_ids_and_no_way_back(shared):
 
 @needs_root
 def test_a_personal_cluster_needs_no_passwd_entry_and_reads_the_profile(new_node):
+    os.chown(new_node.home.parent, 54321, 54321)
     new_node.prefix = ("setpriv", "--reuid=54321", "--regid=54321", "--clear-groups")
     new_node.env |= {"HOME": str(new_node.work), "SHELL": "/bin/bash"}
     (new_node.work / ".profile").write_text("export FROM=profile")
