@@ -3,13 +3,13 @@ PYTHON ?= python3
 UV = .tools/uv
 RUN = $(UV) run --quiet --frozen --python $(PYTHON)
 
-.PHONY: demo test lint scenarios yardstick wheel
+.PHONY: demo test cluster faults lint scenarios yardstick wheel
 
 demo: $(UV)
 	@$(RUN) --no-dev bash scripts/demo.sh
 
 test: $(UV)
-	$(RUN) pytest -q -n 3
+	$(RUN) pytest -q -n 3 --ignore tests/cluster
 
 lint: $(UV)
 	$(RUN) ruff check
@@ -17,7 +17,13 @@ lint: $(UV)
 	$(RUN) mypy
 	$(RUN) lint-imports
 
-# These two need root, and a Python and a checkout that every user can read.
+# These need root, and a Python and a checkout that every user can read. The first two need nats-server, PostgreSQL and nft.
+cluster: $(UV)
+	$(RUN) pytest -q -n 3 --dist loadfile tests/cluster
+
+faults: $(UV)
+	$(RUN) python tests/faults/run.py --seed $(or $(SEED),1) --faults $(or $(FAULTS),200)
+
 scenarios: $(UV)
 	$(RUN) tests/conformance/replay -j 6 $(or $(SCENARIOS),tests/conformance/scenarios/*.t)
 

@@ -13,6 +13,14 @@ SCHED_LOCK = "sched_priv/sched.lock"
 MOM_LOCK = "mom_priv/mom.lock"
 MOM_CONFIG = "mom_priv/config"
 SCHED_PRIV = "sched_priv"
+# Written once the store exists, so that a store that is lost is not mistaken for a new cluster.
+FOUNDED = "server_priv/founded"
+
+# Only in a cluster of several hosts.
+HEAD, COMPUTE, LOGIN = "head", "compute", "login"
+CREDENTIAL = "mom_priv/credential"
+TERM = "mom_priv/term"
+SERVICE_LOCKS = {"database": "database/lock", "broker": "broker/lock"}
 
 SYSTEM_CONF = "/etc/qyard/pbs.conf"
 
@@ -40,6 +48,8 @@ class Home:
         self.root = self.settings.get("PBS_HOME") or os.path.dirname(os.path.realpath(conf_file))
         self.server_name = self.settings.get("PBS_SERVER", "")
         self.host_name = self.settings.get("PBS_MOM_NODE_NAME") or self.server_name
+        # Empty on a machine that is a cluster by itself.
+        self.role = self.settings.get("QYARD_ROLE", "")
 
     @classmethod
     def find(cls) -> "Home":
@@ -56,6 +66,18 @@ class Home:
 
     def path(self, *parts: str) -> str:
         return os.path.join(self.root, *parts)
+
+    @property
+    def runs_jobs(self) -> bool:
+        return not self.role or self.settings.get("PBS_START_MOM") == "1"
+
+    def link_state(self) -> tuple[int, bool]:
+        """As the MoM last noted: the highest term of any leader, and whether it has a session with that one."""
+        try:
+            term, state = read_lines(self.path(TERM))[0].split()
+            return int(term), state == "linked"
+        except (OSError, ValueError):
+            return 0, False
 
 
 class SocketAddress:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 Change = tuple[str, str, str]
 
 _READ_BYTES = 8192
+_STATUS_TRIES = 4
 
 
 class Unreachable(PbsError):
@@ -143,7 +144,7 @@ class Connection:
             self.close()  # The rest of this reply must not be taken for the next.
             raise
         if kind != "ok":
-            raise _error(fields)
+            raise self._error(fields)
         return Reply(fields, answer, refusals)
 
     def request_each(
@@ -166,10 +167,9 @@ class Connection:
         conditions: list[Change] | None = None,
     ) -> "Iterator[list[str]]":
         """The pages of a status reply, as they arrive."""
-        opened = self._send("status", targets, {"kind": kind, **options}, conditions or [], b"")
+        opened, fields = self._begin_status(targets, {"kind": kind, **options}, conditions or [])
         try:
             while True:
-                fields, _ = self._receive(opened)
                 frame_kind = fields.pop(0)
                 if frame_kind == "fail":
                     on_refusal(Refusal(*fields))
@@ -177,11 +177,27 @@ class Connection:
                     break
                 elif fields:
                     yield fields
+                fields, _ = self._receive(opened)
         except BaseException:
             self.close()
             raise
         if frame_kind != "ok":
-            raise _error(fields)
+            raise self._error(fields)
+
+    def _begin_status(
+        self, targets: list[str], options: dict[str, str], conditions: list[Change]
+    ) -> tuple[_socket.socket, list[str]]:
+        """The first frame of the reply. If the leader is lost before that, its successor is asked."""
+        tries = _STATUS_TRIES if self.home.role and self._on_demand else 1
+        while True:
+            opened = self._send("status", targets, options, conditions, b"")
+            try:
+                return opened, self._receive(opened)[0]
+            except BaseException as error:
+                self.close()
+                tries -= 1
+                if not (tries and isinstance(error, ConnectionLost)):
+                    raise
 
     def _send(
         self, verb: str, targets: list[str], options: dict[str, str], changes: list[Change], data: bytes
@@ -227,10 +243,12 @@ class Connection:
             raise ConnectionLost(self.server_name, "The server closed the connection before it answered")
         return received
 
-
-def _error(fields: list[str]) -> PbsError:
-    code, message, hint, attribute = fields
-    return PbsError(int(code), hint, message=message, attribute=attribute)
+    def _error(self, fields: list[str]) -> PbsError:
+        code, message, hint, attribute = fields
+        if int(code) == errors.NOSERVER:  # From this host's MoM, which has waited for one.
+            self.close()
+            return Unreachable(self.server_name, hint)
+        return PbsError(int(code), hint, message=message, attribute=attribute)
 
 
 def raise_refusal(refusal: Refusal) -> None:

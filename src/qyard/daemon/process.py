@@ -20,8 +20,8 @@ class StartError(Exception):
     """A part cannot start. The message is for the person who tried."""
 
 
-def hold_lock(path: str) -> None:
-    """Be the only such process of this home, until exit. The file then holds this pid."""
+def hold_lock(path: str) -> int:
+    """Be the only such process of this home, until exit. The file, whose descriptor is returned, holds this pid."""
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o644)
     try:
         fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -29,6 +29,7 @@ def hold_lock(path: str) -> None:
         raise StartError(f"already running as process {holder(path)}, which holds {path}") from None
     os.ftruncate(descriptor, 0)
     os.write(descriptor, b"%d\n" % os.getpid())
+    return descriptor
 
 
 def holder(path: str) -> int | None:
@@ -92,7 +93,7 @@ def allow_many_files() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
-def stop(lock: str, patience: float = 30.0) -> bool:
+def stop(lock: str, patience: float = 30.0, first: int = signal.SIGTERM) -> bool:
     """End the process that holds a lock, and wait for it. Returns whether there was one."""
     if (pid := holder(lock)) is None:
         return False
@@ -101,7 +102,7 @@ def stop(lock: str, patience: float = 30.0) -> bool:
     except ProcessLookupError:
         return True
     try:
-        for number in (signal.SIGTERM, signal.SIGKILL):
+        for number in (first, signal.SIGKILL):
             signal.pidfd_send_signal(process, number)
             if select.select([process], [], [], patience)[0]:
                 break

@@ -1,10 +1,10 @@
-"""A session on a unix socket, which neither loses nor reorders messages and tells at once when the peer is gone."""
+"""A session on a stream, which neither loses nor reorders messages: a unix socket, or a channel through the broker."""
 
 import asyncio
 import logging
 import socket
 from collections.abc import Callable
-from typing import Generic, Protocol, TypeVar, cast
+from typing import Generic, NamedTuple, Protocol, TypeVar, cast
 
 from qyard.home import SocketAddress
 from qyard.model.codec import Decoder, encode
@@ -13,6 +13,15 @@ from qyard.model.messages import Message, Order, Report
 In = TypeVar("In", bound=Message)
 _RETRY_SECONDS = 0.02, 0.5
 _log = logging.getLogger(__name__)
+
+
+class Origin(NamedTuple):
+    """Whose connection it is. `privileged` is root, or the account that runs qyard on that host."""
+
+    user: str
+    host: str
+    privileged: bool
+    on_head: bool
 
 
 class Session(Protocol):
@@ -82,20 +91,30 @@ class _Stream(asyncio.Protocol, Generic[In]):
         self._transport.close()
 
 
+_read_reports = Decoder[list[Report]](list[Report]).decode
+_read_orders = Decoder[list[Order]](list[Order]).decode
+
+
+def server_end(server: Peer[Report]) -> _Stream[Report]:
+    return _Stream(server, _read_reports)
+
+
+def mom_end(mom: Peer[Order]) -> _Stream[Order]:
+    return _Stream(mom, _read_orders)
+
+
 async def accept_moms(listener: socket.socket, server: Peer[Report]) -> asyncio.AbstractServer:
-    decode = Decoder[list[Report]](list[Report]).decode
-    return await asyncio.get_running_loop().create_unix_server(lambda: _Stream(server, decode), sock=listener)
+    return await asyncio.get_running_loop().create_unix_server(lambda: server_end(server), sock=listener)
 
 
 async def stay_linked(path: str, mom: Peer[Order]) -> None:
     """Keep one session open to the server, for as long as this task lives."""
     loop = asyncio.get_running_loop()
-    decode = Decoder[list[Order]](list[Order]).decode
     pause, longest = _RETRY_SECONDS
     while True:
         try:
             with SocketAddress(path) as address:
-                _, stream = await loop.create_unix_connection(lambda: _Stream(mom, decode), address)
+                _, stream = await loop.create_unix_connection(lambda: mom_end(mom), address)
         except OSError:
             pause = min(pause * 1.2, longest)
         else:

@@ -15,6 +15,8 @@ class Caller(Struct, frozen=True, gc=False):
     rank: int = USER
     # Root on the server's host, or the user whose personal cluster this is.
     root: bool = False
+    # Root on a host that acl_roots does not list. Root's jobs are not theirs.
+    stranger: bool = False
 
     def __str__(self) -> str:
         return f"{self.user}@{self.host}"

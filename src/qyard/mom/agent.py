@@ -4,7 +4,7 @@ import asyncio
 import logging
 import signal
 import time
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from qyard import __version__
 from qyard.daemon import process
@@ -19,6 +19,9 @@ from qyard.mom.log import ERROR, Log
 from qyard.mom.mock import MockRunner
 from qyard.mom.runner import Runner
 
+if TYPE_CHECKING:
+    from qyard.mom.relay import Relay
+
 _KEEPER_EXIT_SECONDS = 2
 _KEEPER_RETRY_SECONDS = 0.05, 5.0
 
@@ -28,6 +31,14 @@ class Runs(Protocol):
         """Each with its latest report."""
 
     def obey(self, order: AboutRun) -> None: ...
+
+
+def _relay_for(home: Home) -> "Relay | None":
+    if not home.role:
+        return None
+    from qyard.mom.relay import Relay  # One machine needs no NATS.
+
+    return Relay(home)
 
 
 class Agent:
@@ -55,6 +66,7 @@ class Agent:
             raise process.StartError(str(error)) from None
         finally:
             self._log.flush()
+        self._relay = _relay_for(home)
 
     async def serve(self) -> None:
         loop = asyncio.get_running_loop()
@@ -63,8 +75,10 @@ class Agent:
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, self._stopping.set)
         process.announce_ready()
-        work = self._pretend() if self._mock else self._work()
-        tasks = [asyncio.create_task(task) for task in (work, self._survey(), self._stopping.wait())]
+        work = [self._pretend() if self._mock else self._work(), self._survey()] if self._home.runs_jobs else []
+        if self._relay:
+            work.append(self._relay.serve())
+        tasks = [asyncio.create_task(task) for task in (*work, self._stopping.wait())]
         await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         for task in tasks:
             task.cancel()
@@ -95,7 +109,10 @@ class Agent:
 
     async def _link(self) -> None:
         await self._surveyed.wait()
-        await stay_linked(self._home.path(LINK_SOCKET), self)
+        if self._relay:
+            await self._relay.uplink.stay_linked(self)
+        else:
+            await stay_linked(self._home.path(LINK_SOCKET), self)
 
     async def _pretend(self) -> None:
         self._runner = MockRunner(self._send)

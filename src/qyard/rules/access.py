@@ -28,7 +28,7 @@ def _rank(state: State, user: str, host: str, root: bool) -> Caller:
             return Caller(user, host, rank)
     if server.flag("acl_user_enable") and not listed(server.words("acl_users"), [user], host):
         raise PbsError(errors.PERM, f"{user} is not in the server's acl_users")
-    return Caller(user, host, USER)
+    return Caller(user, host, USER, stranger=user == "root" and not listed(server.words("acl_roots"), [user], host))
 
 
 def listed(entries: list[str], names: Iterable[str], host: str = "") -> bool:
@@ -61,7 +61,7 @@ def require_rank(caller: Caller, rank: int) -> None:
 
 
 def require_owner(caller: Caller, owner: str, rank: int = OPERATOR) -> None:
-    if caller.user != owner and caller.rank < rank:
+    if (caller.user != owner or caller.stranger) and caller.rank < rank:
         raise PbsError(errors.PERM, f"only the owner or {RANK_NAMES[rank]} may do this")
 
 

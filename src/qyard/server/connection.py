@@ -4,12 +4,12 @@ import asyncio
 import logging
 import os
 import re
-import socket
-import struct
 from collections import Counter
 from typing import cast
 
 from qyard import frame
+from qyard.daemon.sockets import peer_uid
+from qyard.link.session import Origin
 from qyard.model import bounds, errors
 from qyard.model.errors import PbsError
 from qyard.model.request import Caller, Request
@@ -19,8 +19,9 @@ from qyard.server.core import Server
 from qyard.server.handlers import HANDLERS, READING
 from qyard.server.reply import refusal
 
-_CREDENTIALS = struct.Struct("iII")
 _NAME = re.compile(r"\w[\w.$-]{0,254}")
+# Directory services give names such as alice@example.org and DOMAIN\alice.
+_DIRECTORY_NAME = re.compile(r"\w[\w.$@\\+-]{0,254}")
 _FLUSH_SECONDS = 1.0
 _log = logging.getLogger("request")
 
@@ -29,8 +30,9 @@ class Connections:
     def __init__(self, server: Server) -> None:
         self.server = server
         self.open: set[Connection] = set()
-        self.per_user: Counter[int] = Counter()
+        self.per_user: Counter[Origin] = Counter()
         self.owner = os.getuid()
+        self.owner_name = user_name(self.owner)
 
     def new(self) -> "Connection":
         return Connection(self)
@@ -58,15 +60,17 @@ class Connection(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
-        peer = transport.get_extra_info("socket").getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
-        self._uid: int = _CREDENTIALS.unpack(peer)[1]
+        self._origin: Origin = transport.get_extra_info("origin") or self._local_origin(peer_uid(transport))
         self._all.open.add(self)
-        self._all.per_user[self._uid] += 1
+        self._all.per_user[self._origin] += 1
         self._task = asyncio.get_running_loop().create_task(self._serve())
+
+    def _local_origin(self, uid: int) -> Origin:
+        return Origin(user_name(uid), self._server.state.name, uid in (0, self._all.owner), on_head=True)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._all.open.remove(self)
-        self._all.per_user[self._uid] -= 1
+        self._all.per_user[self._origin] -= 1
         self._task.cancel()
 
     def pause_writing(self) -> None:
@@ -117,10 +121,12 @@ class Connection(asyncio.Protocol):
             self._server.after_commit(self._transport.close)
 
     def _admit(self) -> None:
-        owner = self._all.owner
-        if owner and self._uid not in (0, owner):
-            raise PbsError(errors.PERM, f"this is the personal cluster of {user_name(owner)}")
-        if self._uid and self._all.per_user[self._uid] > bounds.CONNECTIONS_PER_USER:
+        origin = self._origin
+        if not (origin.on_head or _DIRECTORY_NAME.fullmatch(origin.user)):
+            raise PbsError(errors.BADUSER, "that is not a user's name")
+        if self._all.owner and not origin.privileged:
+            raise PbsError(errors.PERM, f"this is the personal cluster of {self._all.owner_name}")
+        if origin.user != "root" and self._all.per_user[origin] > bounds.CONNECTIONS_PER_USER:
             raise PbsError(errors.RESCUNAV, f"a user may have {bounds.CONNECTIONS_PER_USER} connections at once")
 
     async def _handle(
@@ -152,21 +158,25 @@ class Connection(asyncio.Protocol):
                 self.send(refusal(PbsError(errors.INTERNAL, "the server's log has the details")))
 
     def _vouch(self, options: dict[str, str]) -> None:
-        if self._uid not in (0, self._all.owner):
+        origin = self._origin
+        if not origin.privileged:
             raise PbsError(errors.PERM, "only root, or the owner of a personal cluster, may speak for others")
-        user, host = options.get("user", ""), options.get("host") or self._server.state.name
+        user, host = options.get("user", ""), options.get("host") or origin.host
+        if host != origin.host and not origin.on_head:
+            raise PbsError(errors.PERM, f"only a head may speak for another host, and {origin.host} is none")
         if not (_NAME.fullmatch(user) and _NAME.fullmatch(host)):
             raise PbsError(errors.BADUSER, "that is not a user's or a host's name")
-        if self._all.owner and user != user_name(self._all.owner):
-            raise PbsError(errors.PERM, f"this is the personal cluster of {user_name(self._all.owner)}")
+        if self._all.owner and user != self._all.owner_name:
+            raise PbsError(errors.PERM, f"this is the personal cluster of {self._all.owner_name}")
         self._vouched = user, host
         self.send(["ok"])
 
     def _caller(self) -> Caller:
-        state, owner = self._server.state, self._all.owner
+        state, origin = self._server.state, self._origin
         if self._vouched is None:
-            return access.identify(state, user_name(self._uid), state.name, self._uid in (0, owner))
-        return access.identify(state, *self._vouched, self._vouched == (user_name(owner), state.name))
+            return access.identify(state, origin.user, origin.host, origin.privileged and origin.on_head)
+        is_owner = origin.on_head and self._vouched == (self._all.owner_name, origin.host)
+        return access.identify(state, *self._vouched, is_owner)
 
     def send(self, fields: list[str], data: bytes = b"") -> None:
         self._queue(frame.encode_joined("\0".join(fields), data))

@@ -1,19 +1,20 @@
 """`qyard down`: stop this machine's server and MoM."""
 
 import os
+import signal
 import time
 
 from qyard.client.connection import Connection, Unreachable, raise_refusal
 from qyard.client.fields import columns
-from qyard.client.options import Arguments, Command, Option
+from qyard.client.options import Arguments, Command, Option, UsageError
 from qyard.commands.shared import homes
 from qyard.commands.shared.console import write
 from qyard.daemon import process
-from qyard.home import Home
+from qyard.home import HEAD, Home
 
 COMMAND = Command(
     "qyard down",
-    "Stop the cluster. Its jobs are kept, and those that are running go on.",
+    "Stop this machine's parts of the cluster. Jobs are kept, and those that are running go on.",
     ["[--kill-jobs] [--home DIR]"],
     [Option("--kill-jobs", "", "delete every job first, and wait until the running ones have gone"), homes.HOME],
 )
@@ -31,22 +32,30 @@ def perform(arguments: Arguments) -> int:
 
 def stop(home: Home, kill_jobs: bool) -> None:
     running = homes.running_parts(home)
+    if kill_jobs and home.role and not (home.role == HEAD and homes.has_leader(home)):
+        hint = "it deletes the jobs of every host, so it takes a head that a server answers"
+        raise UsageError(f"--kill-jobs cannot be used on {home.host_name}", hint, status=1)
     left = 0
     try:
         connection = Connection(home=home)
         if kill_jobs:
             _delete_all(connection, patient="mom" in running)
-        left = len(_jobs(connection, "RSEB"))
+        left = 0 if home.role else len(_jobs(connection, "RSEB"))
     except Unreachable:
         pass
     for lock in homes.GATEWAYS.values():
         process.stop(home.path(lock))
-    for name in reversed(running):
-        process.stop(home.path(homes.PARTS[name]))
+    stop_parts(home, list(running))
     homes.withdraw(home)
     write("qyard is down\n" if running else f"qyard is not running in {home.root}\n")
     if left:
         write(f"Jobs still running: {left}. `qyard up` picks them up again; `qyard down --kill-jobs` would end them.\n")
+
+
+def stop_parts(home: Home, names: list[str]) -> None:
+    for name in reversed(names):
+        # After SIGTERM, PostgreSQL would wait for the standby to leave.
+        process.stop(home.path(homes.PARTS[name]), first=signal.SIGINT if name == "database" else signal.SIGTERM)
 
 
 def _jobs(connection: Connection, states: str) -> list[str]:

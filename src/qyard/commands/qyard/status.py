@@ -8,7 +8,8 @@ from qyard.client.fields import columns, rows
 from qyard.client.options import Arguments, Command
 from qyard.commands.shared import homes
 from qyard.commands.shared.console import write
-from qyard.home import Home, read_lines
+from qyard.daemon.process import holder
+from qyard.home import MOM_LOCK, Home, read_lines
 from qyard.model.text import printable
 from qyard.model.values import parse_size, size_text
 
@@ -22,6 +23,9 @@ def perform(arguments: Arguments) -> int:
     try:
         home = Home(conf_file) if "--home" in arguments else find_home()
         where = home.root
+        if home.role and holder(home.path(MOM_LOCK)) and not homes.has_leader(home):
+            write(f"qyard is running in {printable(where)}, but no server answers: `qyard doctor` may say why\n")
+            return _DOWN
         lines = _describe(home, Connection(home=home))
     except (Unreachable, FileNotFoundError):
         write(f"qyard is not running in {printable(where)}\n")
@@ -49,8 +53,11 @@ def _describe(home: Home, connection: Connection) -> dict[str, str]:
         "In use": f"{cpus_used} of {cpus} CPUs, {memory_used} of {memory}",
         "Jobs": ", ".join(jobs) or "none",
     }
+    if home.role:
+        lines["This host"] = f"{home.host_name}, a {home.role} host"
     try:
-        lines["Containment"] = read_lines(home.path("mom_priv/containment"))[0]
+        if home.runs_jobs:
+            lines["Containment"] = read_lines(home.path("mom_priv/containment"))[0]
         lines["Processes"] = ", ".join(f"{part} {pid}" for part, pid in homes.running_parts(home).items())
     except OSError:
         pass  # These files are the administrator's.

@@ -9,7 +9,7 @@ from qyard.gateway import batch
 from qyard.home import Home
 
 HOME = Option("--home", "DIR", "the cluster's folder, if not the one that the other commands find")
-PARTS = {"server": paths.SERVER_LOCK, "mom": paths.MOM_LOCK}
+PARTS = {**paths.SERVICE_LOCKS, "server": paths.SERVER_LOCK, "mom": paths.MOM_LOCK}
 # Each is started by a subcommand of its own, and stopped with the cluster.
 GATEWAYS = {"gateway": batch.LOCK}
 
@@ -18,9 +18,9 @@ def pointer() -> str:
     return paths.SYSTEM_CONF if os.getuid() == 0 else paths.personal_conf()
 
 
-def conf_file(arguments: Arguments) -> str:
+def conf_file(arguments: Arguments, *, operands: bool = False) -> str:
     """It need not exist yet."""
-    if arguments.operands:
+    if arguments.operands and not operands:
         raise UsageError(f"unexpected argument {arguments.operands[0]!r}")
     if "--home" in arguments:
         return os.path.join(os.path.abspath(os.path.expanduser(arguments.get("--home"))), "pbs.conf")
@@ -33,9 +33,20 @@ def conf_file(arguments: Arguments) -> str:
     return os.path.join(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"), "qyard/pbs.conf")
 
 
+def own_parts(home: Home) -> list[str]:
+    """Those that this host runs, in the order in which they start."""
+    services = [name for name in paths.SERVICE_LOCKS if name in home.settings.get("QYARD_SERVICES", "").split()]
+    return [*services, "server", "mom"] if home.role in ("", paths.HEAD) else ["mom"]
+
+
+def has_leader(home: Home) -> bool:
+    """Whether a command on this host of a cluster would be answered without waiting."""
+    return home.link_state()[1] and holder(home.path(paths.MOM_LOCK)) is not None
+
+
 def running_parts(home: Home) -> dict[str, int]:
     """The process id of each part that runs."""
-    return {name: pid for name, lock in PARTS.items() if (pid := holder(home.path(lock))) is not None}
+    return {name: pid for name in own_parts(home) if (pid := holder(home.path(PARTS[name]))) is not None}
 
 
 def advertise(home: Home) -> bool:
