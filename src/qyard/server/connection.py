@@ -55,6 +55,8 @@ class Connection(asyncio.Protocol):
         self._arrival: asyncio.Future[None] | None = None
         self._drained = asyncio.Event()
         self._drained.set()
+        # Whether it ended with its host's session, so that the command may come back.
+        self.cut_off = False
         # Whom a gateway says that it speaks for: user and host.
         self._vouched: tuple[str, str] | None = None
 
@@ -69,6 +71,7 @@ class Connection(asyncio.Protocol):
         return Origin(user_name(uid), self._server.state.name, uid in (0, self._all.owner), on_head=True)
 
     def connection_lost(self, exc: Exception | None) -> None:
+        self.cut_off = exc is not None and self._transport.get_extra_info("origin") is not None
         self._all.open.remove(self)
         self._all.per_user[self._origin] -= 1
         self._task.cancel()

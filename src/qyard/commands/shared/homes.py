@@ -11,7 +11,7 @@ from qyard.home import Home
 HOME = Option("--home", "DIR", "the cluster's folder, if not the one that the other commands find")
 PARTS = {**paths.SERVICE_LOCKS, "server": paths.SERVER_LOCK, "mom": paths.MOM_LOCK}
 # Each is started by a subcommand of its own, and stopped with the cluster.
-GATEWAYS = {"gateway": batch.LOCK}
+GATEWAYS = {"gateway": batch.LOCK, "web": "server_priv/web.lock"}
 
 
 def pointer() -> str:
