@@ -12,6 +12,8 @@ from qyard.daemon.process import holder
 from qyard.home import Home
 
 BIN = Path(sys.executable).parent
+# Root in a container often may not mount anything, nor make namespaces.
+PRIVILEGED = os.getuid() == 0 and subprocess.run(["unshare", "--mount", "true"], capture_output=True).returncode == 0
 
 
 def until(condition, patience=30):

@@ -129,8 +129,9 @@ class Rig:
 
     def shape(self):
         ncpus = self.pick.choice([1, 4, 8, 16, 32, 64])
+        memory = ncpus * self.pick.choice([1, 2, 4])
         return {
-            "select": f"{self.pick.choice([1, 1, 1, 2, 4, 16])}:ncpus={ncpus}:mem={ncpus * self.pick.choice([1, 2, 4])}gb",
+            "select": f"{self.pick.choice([1, 1, 1, 2, 4, 16])}:ncpus={ncpus}:mem={memory}gb",
             "place": self.pick.choice(["free", "scatter", "scatter:excl", "scatter:group=switch"]),
             "walltime": 3600 * self.pick.choice([1, 2, 6, 12, 24]),
         }

@@ -7,12 +7,13 @@ import socket
 import subprocess
 
 import pytest
-from support import until
+from support import PRIVILEGED, until
 
 from qyard import frame
 from qyard.home import SocketAddress
 
 
+@pytest.mark.skipif(os.getuid() == 0 and not PRIVILEGED, reason="root needs a private /etc")
 def test_plain_commands_find_a_personal_cluster(new_cluster, tmp_path):
     if os.getuid() == 0:
         # As root the pointer is the machine's, so it is made in a private /etc.
