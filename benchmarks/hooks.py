@@ -17,6 +17,7 @@ if e.job.Resource_List["walltime"] is None:
 e.job.Account_Name = "%s-x" % e.requestor
 """
 LOOKING = SIMPLE + b'e.job.queue = pbs.server().queue("workq")\n'
+READING = b"import pbs; pbs.event().job.Resource_List['ncpus']"
 VARIABLES = ",".join(f"NAME{number}=/some/path/{number}" for number in range(40))
 JOB = [("Resource_List.walltime", "=", "60"), ("Variable_List", "=", VARIABLES), ("executable", "=", "/bin/true")]
 
@@ -25,7 +26,9 @@ def with_hook(server: Connection, events: str, script: bytes) -> None:
     server.request("manage", ["@default"], {"command": "delete", "kind": "hook"})
     if events:
         server.request("manage", ["h"], {"command": "create", "kind": "hook"}, [("event", "=", events)])
-        server.request("manage", ["h"], {"command": "import", "kind": "hook", "content": "application/x-python"}, [], script)
+        server.request(
+            "manage", ["h"], {"command": "import", "kind": "hook", "content": "application/x-python"}, [], script
+        )
 
 
 def median_ms(server: Connection, options: dict[str, str], changes: list[tuple[str, str, str]], count: int) -> float:
@@ -38,13 +41,24 @@ def median_ms(server: Connection, options: dict[str, str], changes: list[tuple[s
 
 
 def measure(server: Connection, folder: str) -> None:
-    for name, events, script in (("none", "", b""), ("simple", "queuejob", SIMPLE), ("pbs.server()", "queuejob", LOOKING)):
-        with_hook(server, events, script)
-        print(f"submission, hook {name}: {median_ms(server, {}, [*JOB, ('Hold_Types', '=', 'u')], 1500):.2f} ms")
-    job = [*JOB, ("Output_Path", "=", f"{folder}/out"), ("Join_Path", "=", "oe")]
-    for events in ("", "runjob", "execjob_begin"):
-        with_hook(server, events, b"import pbs; pbs.event().job.Resource_List['ncpus']")
-        print(f"whole job, hook {events or 'none'}: {median_ms(server, {'block': '1'}, job, 100):.2f} ms")
+    """The cases take turns, and each one's best round counts, so that a busy machine favours none."""
+    held = {}, [*JOB, ("Hold_Types", "=", "u")], 200
+    whole = {"block": "1"}, [*JOB, ("Output_Path", "=", f"{folder}/out"), ("Join_Path", "=", "oe")], 20
+    cases = {
+        "submission, no hook": ("", b"", held),
+        "submission, simple queuejob hook": ("queuejob", SIMPLE, held),
+        "submission, hook that asks the server": ("queuejob", LOOKING, held),
+        "whole job, no hook": ("", b"", whole),
+        "whole job, runjob hook": ("runjob", READING, whole),
+        "whole job, execjob_begin hook": ("execjob_begin", READING, whole),
+    }
+    best = dict.fromkeys(cases, float("inf"))
+    for _ in range(5):
+        for name, (events, script, work) in cases.items():
+            with_hook(server, events, script)
+            best[name] = min(best[name], median_ms(server, *work))
+    for name, milliseconds in best.items():
+        print(f"{name}: {milliseconds:.2f} ms")
 
 
 def main() -> None:

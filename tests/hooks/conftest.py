@@ -4,13 +4,6 @@ import pytest
 
 
 @pytest.fixture
-def cluster(cluster):
-    """Its jobs do not read the profile of whoever runs the tests, which may be slow or object to being killed."""
-    cluster.qmgr("set server default_qsub_arguments = '-S /bin/sh'")
-    return cluster
-
-
-@pytest.fixture
 def hook(cluster):
     """Makes a hook. Its script has the event as `e`, and `note(...)` adds a line to what the `notes` fixture reads."""
     start = f"import os, pbs\ne = pbs.event()\nnote = lambda *words: open('{cluster.work}/notes', 'a').write("

@@ -221,7 +221,7 @@ def test_runjob_holds_the_resources_until_it_has_decided(cluster, hook, notes):
 
 def test_jobobit_hears_of_each_run(cluster, hook, notes):
     hook("h", "jobobit", "note(e.job.id, e.job.Exit_status, e.job.resources_used['ncpus'], e.job.Variable_List['A'])")
-    job_id = cluster.qsub("-vA=1", script="exit 3")
+    job_id = cluster.qsub("-vA=1", f"-Wdepend=runone:{cluster.qsub('-h')}", script="exit 3")
     assert until(notes) == [f"{job_id} 3 1 1"]
 
 

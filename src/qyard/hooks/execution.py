@@ -117,7 +117,6 @@ class Executor:
         finally:
             if os.getpid() != pid:  # The hook forked, and its child came back here.
                 os._exit(0)
-            run.close()
 
     def _equip(self, run: context.Run) -> None:
         config = self._config_path(run.hook) if run.hook.config else None

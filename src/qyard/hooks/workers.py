@@ -164,13 +164,13 @@ class Worker:
         if self._late:
             self._give_up()
         status = self._process.wait()
+        if self._verdict and not self._verdict.done():
+            how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+            self._log(ERROR, "Hook", self._hook, f"the process of {self._event} hook '{self._hook}' {how}")
+            self._conclude(failure(self._hook))
         for descriptor in (self._life, self._channel.fileno(), self._printed.fileno()):
             self._loop.remove_reader(descriptor)
         self._loop.remove_writer(self._channel.fileno())
         os.close(self._life)
         self._channel.close()
         self._printed.close()
-        if self._verdict and not self._verdict.done():
-            how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
-            self._log(ERROR, "Hook", self._hook, f"the process of {self._event} hook '{self._hook}' {how}")
-            self._conclude(failure(self._hook))

@@ -2,6 +2,8 @@
 
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from qyard.hooks.events import Event, texts_of
 from qyard.model import values
 from qyard.model.ask import parse_place, split_select
@@ -121,7 +123,8 @@ def modifyresv(state: State, request: Request) -> Event:
 def ended(state: State, subject: Job | Reservation) -> Event:
     server = Caller("Server", state.name)
     if isinstance(subject, Job):
-        return _event("jobobit", server, job={subject.id: _job(state, subject)})
+        # Its runone group may be no more.
+        return _event("jobobit", server, job={subject.id: _job(state, replace(subject, runone=None))})
     return _event("resv_end", server, resv={subject.id: _reservation(state, subject)})
 
 

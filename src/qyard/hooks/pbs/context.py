@@ -1,6 +1,8 @@
 """What the pbs module knows of its worker and of the run under way."""
 
+import os
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any
 
 from qyard.client import fields
@@ -22,18 +24,18 @@ class Run:
         # The members of pbs.event() that the hook has asked for, and the objects that it has had from the server.
         self.members: dict[str, Any] = {}
         self.known: dict[tuple[str, str], Any] = {}
-        self._connection: Connection | None = None
 
     def status(self, kind: str, names: list[str], options: Texts, conditions: Texts) -> Iterator[tuple[str, Texts]]:
         """The server is asked as any command would ask it, and only when the hook wants to know."""
-        self._connection = self._connection or Connection(home=self.home)
         tests = [(name, "eq", text) for name, text in conditions.items()]
-        pages = list(self._connection.status(kind, names, options, lambda _: None, tests))
+        pages = list(_connection(self.home, os.getpid()).status(kind, names, options, lambda _: None, tests))
         return ((name, texts_of(found)) for name, found in fields.objects(pages))
 
-    def close(self) -> None:
-        if self._connection:
-            self._connection.close()
+
+@cache
+def _connection(home: Home, pid: int) -> Connection:
+    """It stays open from run to run, but a fork has its own."""
+    return Connection(home=home)
 
 
 send: Callable[[Line], None]
