@@ -62,4 +62,10 @@ class HooksChanged(Struct, gc=False):
     pass
 
 
-Effect = Over | HooksChanged | Send | Account | Log | Mail | JobOver | Decided
+class Presence(Struct, gc=False):
+    """A MoM has come or gone, which changes its vnodes' states and nothing in the store."""
+
+    mom: str
+
+
+Effect = Over | HooksChanged | Send | Account | Log | Mail | JobOver | Decided | Presence

@@ -28,8 +28,8 @@ class Archive(Protocol):
     def job(self, number: int, index: int | None = None) -> Job | None:
         """A job or subjob that is over."""
 
-    def jobs(self, owners: list[str] | None = None) -> Iterator[Job]:
-        """The jobs and arrays that are over, in the order of their numbers."""
+    def jobs(self, owners: list[str] | None = None, first: int = 0) -> Iterator[Job]:
+        """The jobs and arrays that are over, in the order of their numbers, from the number `first`."""
 
     def forget(self, number: int) -> None:
         """Drop a finished job, with its subjobs."""

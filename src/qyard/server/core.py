@@ -9,10 +9,11 @@ from typing import Any
 from qyard import home as paths
 from qyard.daemon.logbook import Logbook
 from qyard.home import Home
-from qyard.model.effects import Account, Decided, Effect, HooksChanged, JobOver, Log, Mail, Over, Send
+from qyard.model.effects import Account, Decided, Effect, HooksChanged, JobOver, Log, Mail, Over, Presence, Send
 from qyard.rules import clock
 from qyard.server import dynamic_resources
 from qyard.server.accounting_log import AccountingLog
+from qyard.server.feed import Feed
 from qyard.server.hooks import Hooks
 from qyard.server.mailer import Mailer
 from qyard.server.moms import Moms
@@ -39,6 +40,7 @@ class Server:
         self.hooks = Hooks(self)
         self.job_ends: Watch[JobOver] = Watch()
         self.decisions: Watch[Decided] = Watch()
+        self.feed = Feed(self.state)
         self._logbook = logbook
         self._accounting = AccountingLog(home.path(paths.ACCOUNTING), store.database)
         self._mailer = Mailer()
@@ -137,7 +139,9 @@ class Server:
         effects, state.effects = state.effects, []
         actions, self._after_commit = self._after_commit, []
         records = [effect for effect in effects if type(effect) is Account]
+        saved = state.unsaved
         self.store.commit(self._accounting.stage(records, state.now) if records else None)
+        self.feed.committed(saved)
         if records:
             self._accounting.write()
         if effects:
@@ -162,6 +166,8 @@ class Server:
             self.hooks.tell(effect)
         elif type(effect) is HooksChanged:
             self.hooks.configure()
+        elif type(effect) is Presence:
+            self.feed.mom_changed(effect.mom)
         elif type(effect) is Mail:
             self._mailer.post(self.state.server.text("mailer"), self.state.server.text("mail_from"), effect)
 

@@ -27,7 +27,7 @@ class _NoArchive:
     def job(self, number: int, index: int | None = None) -> Job | None:
         return None
 
-    def jobs(self, owners: list[str] | None = None) -> Iterator[Job]:
+    def jobs(self, owners: list[str] | None = None, first: int = 0) -> Iterator[Job]:
         return iter(())
 
     def forget(self, number: int) -> None:

@@ -82,9 +82,9 @@ class Store:
         statement = "SELECT body FROM history WHERE ended IS NOT NULL AND ended >= ? ORDER BY ended DESC LIMIT 5000"
         return (self._jobs.decode(body) for (body,) in self.database.query(statement, (since,)))
 
-    def _scan(self, table: str, condition: str, values: Sequence[object]) -> Iterator[Job]:
+    def _scan(self, table: str, condition: str, values: Sequence[object], first: int = 0) -> Iterator[Job]:
         """No cursor stays open, so commits may come between two pages."""
-        last, decode = -1, self._jobs.decode
+        last, decode = key_of(first) - 1, self._jobs.decode
         statement = f"SELECT key, body FROM {table} WHERE key > ? {condition} ORDER BY key LIMIT {_PAGE}"
         while rows := self.database.query(statement, (last, *values)):
             last = rows[-1][0]
@@ -101,13 +101,13 @@ class Store:
         rows = self.database.query("SELECT body FROM history WHERE key = ?", (key_of(number, index),))
         return self._jobs.decode(rows[0][0]) if rows else None
 
-    def jobs(self, owners: list[str] | None = None) -> Iterator[Job]:
+    def jobs(self, owners: list[str] | None = None, first: int = 0) -> Iterator[Job]:
         unsaved = [job for job in self.state.unsaved.jobs.values() if job.state in OVER and job.index is None]
-        unsaved = [job for job in unsaved if owners is None or job.owner in owners]
+        unsaved = [job for job in unsaved if job.number >= first and (owners is None or job.owner in owners)]
         if owners is None:
-            scans = [self._scan("history", "AND owner IS NOT NULL", ())]
+            scans = [self._scan("history", "AND owner IS NOT NULL", (), first)]
         else:
-            scans = [self._scan("history", "AND owner = ?", (owner,)) for owner in dict.fromkeys(owners)]
+            scans = [self._scan("history", "AND owner = ?", (owner,), first) for owner in dict.fromkeys(owners)]
         last = -1
         for job in heapq.merge(sorted(unsaved, key=_NUMBER), *scans, key=_NUMBER):
             if job.number != last and job.number not in self._forgotten:

@@ -17,6 +17,13 @@ def is_id(text: str) -> bool:
     return bool(_ID.fullmatch(text))
 
 
+def position(text: str) -> tuple[int, int]:
+    """Where an id stands in the order of numbers and indices. The job need not exist."""
+    if not (match := _ID.fullmatch(text)) or not (match[2] or "0").isdecimal() or len(match[2] or "") > 10:
+        raise PbsError(errors.BADATVAL, f"{text[:80]!r} is not the id of one job")
+    return int(match[1]), int(match[2] or -1)
+
+
 def is_range(job_id: str) -> bool:
     return "[" in job_id and any(mark in job_id.partition("]")[0] for mark in ",-")
 

@@ -3,6 +3,7 @@
 import heapq
 import operator
 from collections.abc import Callable, Iterator
+from itertools import dropwhile
 
 from qyard.model import errors, indices, values
 from qyard.model.attributes.jobs import JOB
@@ -46,13 +47,31 @@ def _listed(state: State, request: Request, target: str, history: bool) -> Itera
         live = state.jobs_of(queue.jobs)
     else:
         live = [job for job in state.jobs.values() if job.index is None] if state.subjobs else list(state.jobs.values())
-    live.sort(key=operator.attrgetter("number" if history else "rank"))
-    if not history:
-        return iter(live)
-    # A job that ends while the pages go out is in both.
-    listed = {job.number for job in live}
-    finished = (job for job in state.archive.jobs(_owners(state, request)) if job.number not in listed)
-    return heapq.merge(live, finished, key=operator.attrgetter("number"))
+    after = request.options.get("after")
+    first, index = ids.position(after) if after else (0, -2)
+    if first:
+        live = [job for job in live if job.number >= first]
+    live.sort(key=operator.attrgetter("number" if history or after is not None else "rank"))
+    jobs: Iterator[Job] = iter(live)
+    if history:
+        # A job that ends while the pages go out is in both.
+        listed = {job.number for job in live}
+        finished = (job for job in state.archive.jobs(_owners(state, request), first) if job.number not in listed)
+        jobs = heapq.merge(live, finished, key=operator.attrgetter("number"))
+    if "live_subjobs" in request.options:
+        jobs = _with_live_subjobs(state, jobs)
+    return dropwhile(lambda job: job.number == first and _index(job) <= index, jobs) if after else jobs
+
+
+def _index(job: Job) -> int:
+    return -1 if job.index is None else job.index
+
+
+def _with_live_subjobs(state: State, jobs: Iterator[Job]) -> Iterator[Job]:
+    for job in jobs:
+        yield job
+        if job.array:
+            yield from sorted(state.jobs_of(state.subjobs.get(job.id, ())), key=_index)
 
 
 def _owners(state: State, request: Request) -> list[str] | None:

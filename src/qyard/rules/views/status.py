@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import TypeVar
 
-from qyard.model import errors, values
+from qyard.model import bounds, errors, values
 from qyard.model.attributes.table import NOBODY
 from qyard.model.errors import PbsError
 from qyard.model.job import FINISHED, Job
@@ -104,6 +104,14 @@ def _named(
     yield from _all(request, view, found)
 
 
+def _limit(request: Request) -> int:
+    if not (text := request.options.get("limit")):
+        return bounds.NUMBER
+    if not (text.isdecimal() and len(text) < 19):
+        raise PbsError(errors.BADATVAL, "a limit is a whole number")
+    return int(text)
+
+
 def _jobs(state: State, request: Request, view: View[Job]) -> Iterator[Page]:
     write, size = _writer(request, view)
     conditions = selection.tests(state, request, view)
@@ -113,6 +121,7 @@ def _jobs(state: State, request: Request, view: View[Job]) -> Iterator[Page]:
     # Jobs named one by one share a page.
     waiting: list[Job] = []
     looked_at = 0
+    wanted = _limit(request)
     for target in request.targets or [""]:
         target = ids.full(state, target)
         try:
@@ -122,7 +131,10 @@ def _jobs(state: State, request: Request, view: View[Job]) -> Iterator[Page]:
                 looked_at += len(some)
                 for test in tests:
                     some = list(filter(test, some))
-                waiting += some if history else [job for job in some if job.state != FINISHED]
+                some = (some if history else [job for job in some if job.state != FINISHED])[:wanted]
+                waiting += some
+                if not (wanted := wanted - len(some)):
+                    break
                 if looked_at >= size:
                     yield write(waiting)
                     waiting, looked_at = [], 0

@@ -95,7 +95,25 @@ def _vnode_view(state: State, caller: Caller, reserved: _Reserved, settable: boo
         "last_state_change_time": lambda vnode: str(vnode.changed),
         "last_used_time": lambda vnode: str(vnode.last_used) if vnode.last_used else None,
     }
-    return settings_view(state, caller, NODE, attrgetter("name"), attrgetter("settings"), getters)
+    view = settings_view(state, caller, NODE, attrgetter("name"), attrgetter("settings"), getters)
+
+    def available(name: str) -> Getter[Vnode]:
+        key = f"resources_available.{name}"
+        return (lambda vnode: vnode.settings.all.get(key)) if resources.shows(name) else lambda vnode: None
+
+    def in_use(name: str) -> Getter[Vnode]:
+        if name not in state.catalog or not resources.shows(name):
+            return lambda vnode: None
+        text, usual = lru_cache(4096)(state.catalog[name].text), _ALWAYS_ASSIGNED.get(name)
+
+        def get(vnode: Vnode) -> str | None:
+            amount = (reserved.assigned(vnode) if vnode.name in reserved.idle else vnode.assigned).get(name, usual)
+            return None if amount is None else text(amount)
+
+        return get
+
+    view.members |= {"resources_available": available, "resources_assigned": in_use}
+    return view
 
 
 Host = Sequence[Vnode]
