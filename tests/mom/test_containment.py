@@ -100,8 +100,8 @@ def test_version_2_limits_in_a_folder_that_stands_in_for_a_cgroup(tmp_path, swap
         (folder / name).write_text(text)
     cgroup = cgroups.Cgroup(cgroups.Layout(2, dict.fromkeys(["", "memory", "cpuset"], str(tmp_path)), {}), "job")
     cgroup.limit_memory(1000, 1500)
-    cgroup.pin([2, 3])
-    assert [(folder / name).read_text() for name in ("memory.max", "cpuset.cpus")] == ["1000", "2,3"]
+    cgroup.pin([cpu := max(os.sched_getaffinity(0)), 1 << 20])
+    assert [(folder / name).read_text() for name in ("memory.max", "cpuset.cpus")] == ["1000", str(cpu)]
     assert not swap or (folder / "memory.swap.max").read_text() == "500"
     assert (cgroup.memory(), cgroup.memory_kills()) == (120, 2)
     cgroup.remove()

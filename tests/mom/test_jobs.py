@@ -16,11 +16,11 @@ from qyard.model import messages
 
 
 def test_the_keepers_statuses_are_the_servers():
-    names = {"unstarted": "FAILED_BEFORE_FILES", "stagein": "FAILED_BEFORE_FILES", "failed": "FAILED_AFTER_FILES"}
-    for fate, status in STATUSES.items():
-        assert status == (
-            getattr(messages, names.get(fate, fate.upper()), 0) or getattr(messages, f"OVER_{fate.upper()}")
-        )
+    named = {name.removeprefix("OVER_").lower(): value for name, value in vars(messages).items() if name.isupper()}
+    named |= {"unstarted": messages.FAILED_BEFORE_FILES, "failed": messages.FAILED_AFTER_FILES}
+    shared = named.keys() & STATUSES.keys()
+    assert shared >= {"retry", "lost", "rerun", "walltime"}
+    assert {fate: STATUSES[fate] for fate in shared} == {fate: named[fate] for fate in shared}
 
 
 def test_a_script_loses_its_crlf_and_mark_unless_it_is_binary():

@@ -85,5 +85,9 @@ def _own_account(user: str) -> Account:
         home, shell = entry.pw_dir, entry.pw_shell
     except KeyError:
         home, shell = "/", os.environ.get("SHELL", "")
-    home = next(filter(os.path.isdir, (os.environ.get("HOME", ""), home, "/")))
+    given = os.environ.get("HOME", "")
+    # sudo can leave HOME as another user's, whose profile must not run as root.
+    if os.path.isdir(given) and (not ROOT or os.stat(given).st_uid == 0):
+        home = given
+    home = home if os.path.isdir(home) else "/"
     return Account(user, os.geteuid(), _OWN_GID, _OWN_GROUPS, home, shell or "/bin/sh")
