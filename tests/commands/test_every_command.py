@@ -9,7 +9,7 @@ from qyard import __version__
 
 NAMES = (
     "qsub qstat qdel qhold qrls qalter qsig qmsg qmove qorder qrerun qrun qselect qmgr qenable qdisable qstart qstop "
-    "qterm pbsnodes tracejob pbs_rsub pbs_rstat pbs_rdel pbs_ralter"
+    "qterm pbsfs pbsnodes tracejob pbs_rsub pbs_rstat pbs_rdel pbs_ralter"
 )
 DEAR = {"re", "json", "typing", "enum", "argparse", "socket", "collections", "functools", "dataclasses", "msgspec"}
 

@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterator
 from typing import Literal
 
 from qyard import home as paths
-from qyard.home import Home, read_lines
+from qyard.home import Home
 from qyard.model.effects import ERROR
 from qyard.model.proposals import Proposal, Start
 from qyard.model.state import News, State
 from qyard.rules import proposals
 from qyard.sched import config
 from qyard.sched.scheduler import Scheduler
+from qyard.server.policy_files import read_files
 
 _SLICE_SECONDS = 0.005
 # After a start, nothing is decided until the MoMs are back or this long has passed.
@@ -47,9 +48,7 @@ class Scheduling:
         if not os.path.exists(main := os.path.join(self._folder, config.FILES[0])):
             with open(main, "w") as file:
                 file.write(config.DEFAULT_CONFIG)
-        found = [name for name in config.FILES if os.path.exists(os.path.join(self._folder, name))]
-        files = {name: read_lines(os.path.join(self._folder, name)) for name in found}
-        policy, self.complaints = config.read_policy(files, self._state.catalog)
+        policy, self.complaints = config.read_policy(read_files(self._folder), self._state.catalog)
         for complaint in self.complaints:
             self._state.log(ERROR, "Sched", "config", complaint)
         return policy

@@ -34,11 +34,12 @@ class Report:
     recorded: Figures | None
 
     @classmethod
-    def of(cls, workload: Workload, outcomes: list[Outcome], same_machine: bool) -> "Report":
+    def of(cls, workload: Workload, outcomes: list[Outcome], real_cpus: int) -> "Report":
+        """`real_cpus` is the size of the machine that the trace is from, or 0 if it does not say."""
         for outcome in outcomes:
             if not outcome.results:
                 raise BadInput("; ".join([f"no job finished under {outcome.name}", *outcome.notes[-3:]]))
-        past = recorded(workload, outcomes[0].cpus) if same_machine else None
+        past = recorded(workload, real_cpus or outcomes[0].cpus)
         return cls(workload, [Figures.of(outcome) for outcome in outcomes], Figures.of(past) if past else None)
 
     @property

@@ -71,9 +71,8 @@ def _simulate(arguments: Arguments) -> "Report":
     workload = read_workload(arguments.operands)
     if cpus and workload.hosts:
         raise illegal("--cpus", "jobs from accounting logs need hosts: add or change nodes with --qmgr")
-    same_machine = not (cpus and workload.cpus and cpus != workload.cpus)
-    workload.cpus = cpus or workload.cpus
-    return Report.of(workload, _replay_all(workload, setups), same_machine)
+    real_cpus, workload.cpus = workload.cpus, cpus or workload.cpus
+    return Report.of(workload, _replay_all(workload, setups), real_cpus)
 
 
 def _setups(arguments: Arguments) -> "list[Setup]":

@@ -17,7 +17,7 @@ from qyard.rules.jobs import dependencies, submitting
 from qyard.rules.jobs.transitions import hold_types, waits_for_others
 from qyard.rules.views.fields import Advisor, Getter, Resources, View, resources_for
 
-_EXCEEDED = {
+EXCEEDED = {
     messages.OVER_WALLTIME: "walltime",
     messages.OVER_CPUT: "cput",
     messages.OVER_MEM: "mem",
@@ -184,5 +184,5 @@ def comment(job: Job, advisor: Advisor) -> str:
     if job.deleted:
         return f"{story} and terminated by {job.comment.rpartition(' at request of ')[2]}"
     status = job.exit_status or 0
-    outcome = f"exceeded resource {_EXCEEDED[status]}" if status in _EXCEEDED else "failed" if status else "finished"
+    outcome = f"exceeded resource {EXCEEDED[status]}" if status in EXCEEDED else "failed" if status else "finished"
     return f"{story} and {outcome}{job.comment and ': '}{job.comment}"

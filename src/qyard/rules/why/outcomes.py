@@ -8,14 +8,9 @@ from qyard.model.explanation import Explanation, Reason
 from qyard.model.job import EXITING, SUSPENDED, Job, Run
 from qyard.model.placement import by_vnode
 from qyard.rules.jobs.ending import RERUN
+from qyard.rules.views.jobs import EXCEEDED
 from qyard.rules.why.asker import Asker, command, counted, listed, reason, span
 
-_LIMITS = {
-    messages.OVER_WALLTIME: "walltime",
-    messages.OVER_CPUT: "cput",
-    messages.OVER_MEM: "mem",
-    messages.OVER_VMEM: "vmem",
-}
 _MISHAPS = {messages.LOST: "Its MoM lost track of it.", messages.NODE_FAILED: "Its node failed."}
 _SIGNALLED = 256
 _SIGNALS = {int(one): one.name for one in signal.Signals}
@@ -79,7 +74,7 @@ def _exit(job: Job) -> str:
     if job.array:
         some = "failed" if job.array.failed else "were deleted"
         return f"Some subjobs {some}: {command('qstat', '-xtf', job.id)}" if status else "Every subjob succeeded."
-    if limit := _LIMITS.get(status):
+    if limit := EXCEEDED.get(status):
         return f"It was killed for passing its {limit} of {job.ask.get(limit)}."
     if status > _SIGNALLED:
         return f"It was ended by {_SIGNALS.get(status - _SIGNALLED, f'signal {status - _SIGNALLED}')}."
