@@ -13,7 +13,11 @@ from qyard.gateway.web.schemas import Nothing
 from qyard.model.values import parse_size
 
 MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
-_RESOURCES: dict[str, tuple[str, Callable[[str], int]]] = {"ncpus": ("cpus", int), "ngpus": ("gpus", int), "mem": ("memory_bytes", parse_size)}
+_RESOURCES: dict[str, tuple[str, Callable[[str], int]]] = {
+    "ncpus": ("cpus", int),
+    "ngpus": ("gpus", int),
+    "mem": ("memory_bytes", parse_size),
+}
 _VNODE_STATES = ("free", "job-busy", "job-exclusive", "resv-exclusive", "offline", "down", "stale")
 _AMOUNTS = [(which, resource) for resource in _RESOURCES for which in ("available", "assigned")]
 

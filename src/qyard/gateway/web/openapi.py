@@ -58,6 +58,8 @@ def _content(shape: object, components: Json) -> Json:
         return {}
     if isinstance(shape, str):
         return {"content": {shape: {"schema": {"type": "string"}}}}
-    (schema,), named = msgspec.json.schema_components([shape], ref_template="#/components/schemas/{name}")
+    (schema,), named = msgspec.json.schema_components(
+        [shape], ref_template="#/components/schemas/{name}", schema_hook=lambda _: {"description": "Any value."}
+    )
     components |= named
     return {"content": {"application/json": {"schema": schema}}}
