@@ -1,7 +1,6 @@
 """Drives the real rules, store and scheduler on a virtual clock, with pretend MoMs and no processes."""
 
 import pytest
-from qyard.sched.scheduler import Scheduler
 
 from qyard.client.fields import flatten, objects
 from qyard.model import messages
@@ -11,11 +10,12 @@ from qyard.model.job import ON_NODES
 from qyard.model.request import Request
 from qyard.rules import access, clock, proposals
 from qyard.rules.cluster import manage, moms
-from qyard.rules.jobs import altering, deleting, holds, ids, routing, starting, submitting
+from qyard.rules.jobs import altering, crews, deleting, holds, ids, routing, starting, submitting
 from qyard.rules.reservations import altering as ralter
 from qyard.rules.reservations import booking
 from qyard.rules.views import status
 from qyard.sched import config
+from qyard.sched.scheduler import Scheduler
 from qyard.store.database import Sqlite
 from qyard.store.store import Store
 
@@ -108,7 +108,9 @@ class World:
         while True:
             self.schedule()
             self.commit()
-            killed = [job for job in self.on_nodes() if job.run.ending and self.state.moms[job.run.mom].connected]
+            if self.join():
+                continue
+            killed = [job for job in self.on_nodes() if job.run.ending and self.reachable(job)]
             if not killed:
                 return
             for job in killed:
@@ -128,8 +130,22 @@ class World:
         return [job for job in self.state.jobs.values() if job.state in ON_NODES]
 
     def end(self, job_id, exit_status=0):
+        """On each of its hosts that is up."""
         job = self.job(job_id)
-        moms.take_report(self.state, job.run.mom, messages.Ended(job.id, job.run_number, exit_status, {}))
+        self.join()
+        for mom in self.reachable(job):
+            moms.take_report(self.state, mom, messages.Ended(job.id, job.run_number, exit_status, {}))
+
+    def reachable(self, job):
+        return [mom for mom in crews.working(job.run) if self.state.moms[mom].connected]
+
+    def join(self):
+        """Let the sisters that are up join their jobs. Returns whether there were any."""
+        crewed = [job for job in self.on_nodes() if job.run.crew]
+        parts = [(mom, job) for job in crewed for mom in self.reachable(job) if mom in job.run.crew.joining]
+        for mom, job in parts:
+            moms.take_report(self.state, mom, messages.Started(job.id, job.run_number, 1, "/"))
+        return bool(parts)
 
     def request(self, user, verb="", targets=(), options=None, changes=(), data=b""):
         caller = access.identify(self.state, user, "svr", user == "root")

@@ -47,7 +47,7 @@ QSUB = Command(
         Option("-d", "FOLDER", "start the job in this folder (Torque)"),
         Option("-t", "INDICES[%MAX]", "the same as -J (Torque)"),
         Option("-w", "FOLDER", "the value of PBS_O_WORKDIR (Torque)"),
-        Option("-I", "", "qyard has no interactive jobs", refused=True),
+        Option("-I", "", "make this terminal the job's; of a script, only the directives count", "interactive"),
         Option("-X", "", "qyard does not forward X11", refused=True),
     ],
 )
@@ -104,6 +104,8 @@ def _attributes_of(option: Option, value: str, origin: Origin) -> list[tuple[str
             value = stream_path(value, origin)
         case "-r":
             value = str(value == "y")
+        case "-I":
+            value = "True"
         case "-h":
             value = value or "u"
     return [(option.attribute, value)] if option.attribute else []

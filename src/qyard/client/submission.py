@@ -20,7 +20,17 @@ RETRY_SECONDS = 60
 _PAUSE_SECONDS = 0.1
 _ORIGIN_VARIABLES = ("HOME", "LANG", "LOGNAME", "PATH", "MAIL", "SHELL", "TZ")
 # Inside a job these describe that job, and -V must not hand them on to another.
-_JOB_VARIABLES = ("PBS_O_", "PBS_ARRAY", "PBS_JOB", "PBS_NODE", "PBS_QUEUE", "PBS_TASKNUM", "PBS_ENVIRONMENT")
+_JOB_VARIABLES = (
+    "PBS_O_",
+    "PBS_ARRAY",
+    "PBS_JOB",
+    "PBS_NODE",
+    "PBS_QUEUE",
+    "PBS_TASKNUM",
+    "PBS_ENVIRONMENT",
+    "PBS_VNODENUM",
+    "OMPI_MCA_orte_default_hostfile",
+)
 
 
 class Layer:
@@ -79,7 +89,7 @@ class Submission:
         self._asked = asked
         self._script = clean_script(script)
         self._implied = {"Job_Name": _name_from(script_path)} | (join_command(command) if command else {})
-        self._key = os.urandom(16).hex()
+        self.key = os.urandom(16).hex()
         self.job_id = ""
         self._apply("")
 
@@ -99,7 +109,12 @@ class Submission:
                 raise _in_directive(error, directive) from None
         self._defaults = defaults
         self._job = self._asked.overrule(in_script).overrule(site)
-        self.blocks = _is_true(self._job.attributes.pop("block", "false"))
+        attributes = self._job.attributes
+        self.is_interactive = _is_true("interactive", attributes.get("interactive", "false"))
+        self.blocks = _is_true("block", attributes.pop("block", "false")) and not self.is_interactive
+        self.asks_for_rerun = attributes.get("Rerunable") == "True"
+        if self.is_interactive and "array_indices_submitted" in attributes:
+            raise UsageError("interactive and array job submission cannot be used together")
         self.is_quiet = "-z" in self._job.settings
         _check_array(self._job.attributes)
 
@@ -151,14 +166,14 @@ class Submission:
 
     def request(self, local: "Callable[[str], str]" = str) -> tuple[dict[str, str], list[Change], bytes]:
         """The options, changes and data of `submit`. `local` takes the server's name off a queue's."""
-        options = {"key": self._key, "defaults": self._defaults}
+        options = {"key": self.key, "defaults": self._defaults}
         if queue := local(self._job.settings.get("-q", "")):
             options["queue"] = queue
         if self.blocks:
             options["block"] = "1"
         attributes = self._implied | self._job.attributes | {"Variable_List": join_variables(_environment(self._job))}
         changes = [(name, "=", value) for name, value in attributes.items() if value or name.startswith(RESOURCE)]
-        return options, changes, self._script
+        return options, changes, b"" if self.is_interactive else self._script
 
     def _reworded(self, error: PbsError) -> Exception:
         if (complaint := blame(error, self._job.flags, self._job.attributes)) is None:
@@ -200,9 +215,9 @@ def _name_from(script_path: str) -> str:
     return "".join([letter if letter in "-_+." or (letter.isalnum() and letter.isascii()) else "_" for letter in name])
 
 
-def _is_true(text: str) -> bool:
+def _is_true(name: str, text: str) -> bool:
     if text.lower() not in ("true", "t", "yes", "y", "1", "false", "f", "no", "n", "0"):
-        raise illegal("-W", "block is true or false")
+        raise illegal("-W", f"{name} is true or false")
     return text[0] in "tTyY1"
 
 

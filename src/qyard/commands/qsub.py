@@ -34,20 +34,39 @@ def _submit(arguments: Arguments) -> int:
     if arguments.words:
         asked.attributes["Submit_arguments"] = " ".join(arguments.words)
     path = scripts[0] if scripts and scripts[0] != "-" else ""
-    submission = Submission(asked, b"" if command else _script(path), path, command)
+    submission = Submission(
+        asked, b"" if command or (_is_interactive(asked) and not path) else _script(path), path, command
+    )
+    connection = Connection(arguments.get("-q").partition("@")[2])
 
     def announce(job_id: str) -> None:
-        if not submission.is_quiet:
+        if not (submission.is_quiet or submission.is_interactive):
             write(job_id + "\n")
 
     try:
-        outcome = submission.send(Connection(arguments.get("-q").partition("@")[2]), announce)
+        outcome = submission.send(connection, announce)
     except KeyboardInterrupt:
         if not submission.job_id:
             raise
         complain(f"qsub: wait for job {submission.job_id} interrupted by signal 2")
         return _INTERRUPTED
+    if submission.is_interactive:
+        return _interact(connection, submission, bool(command))
     return _exit_status(submission.job_id, *outcome) if submission.blocks else 0
+
+
+def _is_interactive(asked: Layer) -> bool:
+    return asked.attributes.get("interactive", "false").startswith(tuple("tTyY1"))
+
+
+def _interact(connection: Connection, submission: Submission, has_command: bool) -> int:
+    from qyard.commands.shared.terminal import Terminal
+
+    if submission.asks_for_rerun:
+        complain("qsub (Warning): Interactive jobs will be treated as not rerunnable")
+    status, reason = Terminal(connection, submission.job_id, submission.key, has_command).serve()
+    # A shell adds 128 to a fatal signal, where PBS adds 256.
+    return _exit_status(submission.job_id, str(int(status) - 128) if int(status or 0) > 256 else status, reason)
 
 
 def _script(path: str) -> bytes:

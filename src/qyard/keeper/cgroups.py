@@ -202,6 +202,10 @@ class Cgroup:
         if "cpuset" not in self._path:
             os.sched_setaffinity(0, self._cpus or self._every_cpu)
 
+    def admit(self, pid: int) -> None:
+        for folder in self._folders:
+            _write(f"{folder}/cgroup.procs", pid)
+
     def leave(self) -> None:
         if self._inside:
             self._move(list(dict.fromkeys(self._layout.homes.values())))

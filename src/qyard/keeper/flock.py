@@ -38,6 +38,7 @@ class Flock:
         self._keeper_alone.register(keeper.socket, select.POLLIN)
         self.forsaken = False
         self.childless = True
+        self._watched: dict[int, Callable[[], object]] = {}
         self.begin(b"", lambda *_: None)
 
     def begin(self, run: bytes, obey: Callable[[bytes, Any], None]) -> None:
@@ -48,6 +49,10 @@ class Flock:
         # Of the processes that have ended.
         self.cpu_seconds = 0.0
         self.largest = 0
+        # Told of the end of each process of interest.
+        self.reaped: Callable[[int, int], None] | None = None
+        # Finds the job's processes that do not descend from this one.
+        self.guests: Callable[[], list[processes.Process]] | None = None
 
     def next_line(self, lull: Callable[[], None]) -> bytes | None:
         """Between runs: wait for the keeper, and call `lull` if that takes a moment. None if it has gone."""
@@ -75,6 +80,14 @@ class Flock:
         self.childless = False
         return pid
 
+    def watch(self, descriptor: int, events: int, ready: Callable[[], object]) -> None:
+        """While `wait` waits. With no events, stop watching it."""
+        if events:
+            self._poll.register(descriptor, events)
+            self._watched[descriptor] = ready
+        elif self._watched.pop(descriptor, None):
+            self._poll.unregister(descriptor)
+
     def wait(self, done: Callable[[], object], deadline: float = FOREVER) -> bool:
         """Reap children and obey orders until the condition holds, or the monotonic clock passes the deadline."""
         while True:
@@ -90,8 +103,10 @@ class Flock:
                 if descriptor == self._wakeup:
                     os.read(descriptor, 4096)
                     self._reap()
-                else:
+                elif descriptor == self._keeper.socket.fileno():
                     self._receive()
+                elif ready := self._watched.get(descriptor):
+                    ready()
 
     def _reap(self) -> None:
         try:
@@ -101,7 +116,9 @@ class Flock:
                 self.largest = max(self.largest, usage.ru_maxrss * 1024)
                 if self.statuses.get(pid, 0) is None:
                     code = os.waitstatus_to_exitcode(status)
-                    self.statuses[pid] = code if code >= 0 else 256 - code
+                    self.statuses[pid] = code = code if code >= 0 else 256 - code
+                    if self.reaped:
+                        self.reaped(pid, code)
         except ChildProcessError:
             self.childless = True
 
@@ -115,7 +132,8 @@ class Flock:
         return status
 
     def members(self) -> list[processes.Process]:
-        return [] if self.childless else processes.descendants([os.getpid()], processes.everyone())
+        own = [] if self.childless else processes.descendants([os.getpid()], processes.everyone())
+        return own + self.guests() if self.guests else own
 
     def cull(self) -> None:
         """Kill every descendant, and wait until none is left."""

@@ -174,7 +174,7 @@ class Hub:
             return
         if verb == b"ended":
             self._release(shepherd)
-        if verb != b"log":
+        if verb not in (b"log", b"packet"):
             self._journal.add(verb, run, text)
         self._send(self._mom, text)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from qyard.keeper import account, command, processes
 from qyard.keeper.cgroups import Cgroup
+from qyard.keeper.conduit import Packet, unpack
 from qyard.keeper.files import Files, unlink
 from qyard.keeper.flock import Flock
 from qyard.keeper.hook_gates import Gates
@@ -17,6 +18,7 @@ from qyard.keeper.slates import Slates
 from qyard.keeper.spawn import CANNOT_EXECUTE, PER_PROCESS, Held, Program, spawn
 from qyard.keeper.staging import Staging
 from qyard.keeper.streams import Streams
+from qyard.keeper.tasks import Tasks
 
 _NOT_BEGUN = ("unstarted", "failed", "stagein", "retry", "refused", "hook_rerun")
 
@@ -33,6 +35,7 @@ class Life:
         self._gates = Gates(plan, flock, self._interrupted)
         self._script: Script | None = None
         self._streams: Streams | None = None
+        self._tasks: Tasks | None = None
         # Orders that came before the script began.
         self._deferred: list[tuple[bytes, Any]] = []
         self._called_off: Failure | None = None
@@ -41,10 +44,17 @@ class Life:
     def _equip(self) -> None:
         owner = account.look_up(self._plan["user"], self._plan["group"])
         self._files = Files(self._plan, owner, self._flock, self._slow, self._interrupted)
-        self._streams = Streams(self._files)
+        self._streams = self._make_streams()
         self._staging = Staging(self._files)
         self._site = Site(self._files, self._streams, self._flock) if "site" in self._plan else None
         self._outcome["jobdir"] = self._files.jobdir
+
+    def _make_streams(self) -> Streams:
+        return Streams(self._files)
+
+    def _make_script(self) -> Script:
+        assert self._streams
+        return Script(self._plan, self._outcome, self._flock, self._meter, self._streams)
 
     def live(self, payload: Payload) -> Outcome:
         try:
@@ -107,16 +117,14 @@ class Life:
             raise Failure("failed", f"cannot make its sandbox: {cause(error)}") from None
 
     def _execute(self, program: Program) -> None:
-        plan, flock, meter = self._plan, self._flock, self._meter
-        assert self._streams
-        if "allocation" in plan or not PER_PROCESS.isdisjoint(plan["limits"]):
-            self._start_held(program)
-        elif not self._start_at_once(program):
+        flock, meter = self._flock, self._meter
+        if not self._start(program):
             return
-        script = self._script = Script(plan, self._outcome, flock, meter, self._streams)
+        self._program = program
+        script = self._script = self._make_script()
         meter.born()
         for verb, order in self._deferred:
-            script.obey(verb, order)
+            self._obey(verb, order)
         script.watch()
         self._over = True
         if not flock.childless:
@@ -124,6 +132,12 @@ class Life:
             script.await_stragglers()
             flock.cull()
         meter.stop()
+
+    def _start(self, program: Program) -> bool:
+        if "allocation" in self._plan or not PER_PROCESS.isdisjoint(self._plan["limits"]):
+            self._start_held(program)
+            return True
+        return self._start_at_once(program)
 
     def _start_at_once(self, program: Program) -> bool:
         self._prologue()
@@ -172,6 +186,8 @@ class Life:
         outcome, flock = self._outcome, self._flock
         self._over = True
         flock.cull()
+        if self._tasks:
+            self._tasks.close()
         if self._script or not outcome["used"]:
             outcome["used"] = self._meter.used()
         if self._streams is None:
@@ -233,6 +249,10 @@ class Life:
                 self._called_off = self._called_off or Failure(order["fate"], order["note"])
         elif verb == b"pass":
             self._gates.answers[order["event"]] = order
+        elif verb == b"packet":
+            self._hear(unpack(*order))
+        elif verb == b"nodes" and self._script and not self._over:
+            self._slates.nodes.install(self._plan["node_file"], order.encode(), self._files.account)
         elif verb == b"tell":
             if self._streams:
                 self._streams.tell(**order)
@@ -243,6 +263,11 @@ class Life:
                 self._script.obey(verb, order)
             else:
                 self._deferred.append((verb, order))
+
+    def _hear(self, packet: Packet) -> None:
+        if self._script:
+            self._tasks = self._tasks or Tasks(self._flock, self._meter, self._program)
+            self._tasks.hear(packet, welcome=not self._over)
 
     def _terminate(self, delay: float, fate: Fate, note: str) -> None:
         if self._script:

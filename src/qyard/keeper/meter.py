@@ -54,6 +54,15 @@ class Meter:
         if self._capped:
             self.step_out()  # or the kernel might kill the shepherd for the job's greed
 
+    def step_in(self) -> None:
+        """For one more of the job's processes to be born."""
+        if self._cgroup:
+            self._cgroup.enter()
+
+    def admit(self, pid: int) -> None:
+        if self._cgroup:
+            self._cgroup.admit(pid)
+
     def step_out(self) -> None:
         if self._cgroup:
             self._cgroup.leave()

@@ -64,6 +64,8 @@ class Plan(TypedDict):
     rerun: bool
     rerunnable: bool
     scp: str
+    # Left out for the primary host of a batch job.
+    role: NotRequired[Literal["interactive", "sister"]]
     sandbox: NotRequired[str]
     stagein: NotRequired[list[Transfer]]
     stageout: NotRequired[list[Transfer]]

@@ -5,14 +5,17 @@ import os
 
 from qyard.keeper.cgroups import Cgroup, Layout
 from qyard.keeper.flock import Flock
+from qyard.keeper.interactive import InteractiveLife
 from qyard.keeper.life import Life
 from qyard.keeper.plan import Outcome, cause, outcome_of
 from qyard.keeper.remains import Remains, write_will
+from qyard.keeper.sister import SisterLife
 from qyard.keeper.slates import Slates
 from qyard.keeper.wire import Channel
 
 # Memory that a huge script took is not given back, and would count as that of later jobs.
 _HUGE_BYTES = 1 << 20
+_LIVES = {"": Life, "interactive": InteractiveLife, "sister": SisterLife}
 
 
 def serve(keeper: Channel, name: str, layout: Layout) -> None:
@@ -34,7 +37,7 @@ def serve(keeper: Channel, name: str, layout: Layout) -> None:
                 except OSError as error:
                     flock.run, outcome = run, outcome_of("retry", f"cannot make a cgroup: {cause(error)}")
                 else:
-                    outcome = Life(run, plan, flock, cgroup, slates).live(payload)
+                    outcome = _LIVES[plan.get("role", "")](run, plan, flock, cgroup, slates).live(payload)
             elif verb == b"mourn":
                 remains = Remains(body, flock)
                 outcome = Life(run, remains.plan, flock, None, slates).mourn(remains, folder)

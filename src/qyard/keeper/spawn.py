@@ -1,9 +1,11 @@
 """Starts programs, each in a session of its own."""
 
+import fcntl
 import os
 import resource
 import signal
-from typing import NamedTuple
+import termios
+from typing import Any, NamedTuple
 
 from qyard.keeper.account import Account
 from qyard.keeper.command import Command, locate
@@ -33,6 +35,8 @@ class Program(NamedTuple):
     error: int
     # None leaves it the keeper's ids.
     account: Account | None
+    # If this is a terminal, it also becomes the program's controlling one.
+    input: int | None = None
 
     def complaint(self, error: Exception) -> str:
         text = error.strerror if isinstance(error, OSError) and error.filename != self.directory else cause(error)
@@ -45,6 +49,12 @@ def _input(text: str) -> int:
     os.write(writer, os.fsencode(text))
     os.close(writer)
     return reader
+
+
+def _take_input(descriptor: int) -> tuple[Any, ...]:
+    if os.isatty(descriptor):
+        return os.POSIX_SPAWN_OPEN, 0, os.ttyname(descriptor), os.O_RDWR, 0
+    return os.POSIX_SPAWN_DUP2, descriptor, 0
 
 
 def spawn(program: Program) -> int:
@@ -60,13 +70,16 @@ def _spawn(program: Program) -> int:
     copies = [(program.output, 1), (program.error, 2)]
     if command.input:
         copies.append((_input(command.input), 0))
+    actions: list[tuple[Any, ...]] = [(os.POSIX_SPAWN_DUP2, *copy) for copy in copies]
+    if program.input is not None and not command.input:
+        actions.append(_take_input(program.input))
     try:
         os.chdir(program.directory)
         return os.posix_spawn(
             locate(command.program, program.environment),
             command.arguments,
             program.environment,
-            file_actions=[(os.POSIX_SPAWN_DUP2, *copy) for copy in copies],
+            file_actions=actions,
             setsid=True,
             setsigdef=_IGNORED,
             setsigmask=(),
@@ -90,6 +103,8 @@ class Held:
                 signal.set_wakeup_fd(-1)
                 os.dup2(program.output, 1)
                 os.dup2(program.error, 2)
+                if program.input is not None and os.isatty(os.dup2(program.input, 0)):
+                    fcntl.ioctl(0, termios.TIOCSCTTY, 0)
                 close_all_but(gate)
                 if os.read(gate, 1):
                     _become(program, limits)

@@ -1,9 +1,10 @@
 """The lines that pass between the MoM, the keeper and its shepherds, and that fill the journal: `VERB RUN JSON`.
 
 To the keeper    launch (a Plan, a tab, a Payload), memo (the MoM's own notes on a run), forget
-To a shepherd    go, kill, signal, pause, tell, amend: passed on as they are, or dropped if the run has ended
+To a shepherd    go, kill, signal, pause, tell, amend, nodes: passed on as they are, or dropped if the run has ended
 From a shepherd  held (it waits for go), started, usage, exiting (the script has ended), vacated (so has the
                  epilogue), ended, log; and to the keeper alone, after ended: idle, or spent if it is to be retired
+Both ways        packet, of a stream (duplex.py), which is never journalled
 
 A MoM that connects gets hello, then plan, memo and the shepherd's latest line of each kind for every run, then ready.
 """

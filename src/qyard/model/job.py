@@ -5,6 +5,7 @@ from msgspec import Struct
 from qyard.model import limits
 from qyard.model.ask import Ask
 from qyard.model.indices import Indices
+from qyard.model.messages import Ended
 from qyard.model.placement import Placement
 from qyard.model.shared import Shared
 
@@ -16,9 +17,40 @@ BEGUN = "B"  # an array of which a subjob has started
 EXPIRED = "X"  # a subjob that has ended, while its array has not
 FINISHED = "F"
 
+# Why a run is being ended.
+DELETE, RERUN = "delete", "rerun"
+
 PENDING = frozenset({QUEUED, HELD, WAITING})
 ON_NODES = frozenset({RUNNING, SUSPENDED, EXITING})
 OVER = frozenset({EXPIRED, FINISHED})
+
+
+class Whole(Struct, gc=False):
+    """What a run had before some of its hosts were released. `ask` holds only the texts that have changed."""
+
+    ask: dict[str, str]
+    placement: Placement
+    slots: list[tuple[str, int]]
+    exec_vnode: str
+
+
+class Crew(Struct, gc=False, omit_defaults=True):
+    """The MoMs of a run on several hosts."""
+
+    # Those other than the primary whose parts have not ended, and of them those that have yet to join.
+    sisters: dict[str, None]
+    joining: dict[str, None]
+    # Whether the primary has been sent the script.
+    launched: bool = False
+    # Released, but still in the placement.
+    leaving: dict[str, None] = {}
+    whole: Whole | None = None
+    # Each MoM's last resources_used.
+    used: dict[str, dict[str, str]] = {}
+    # The exit status and the note for what went wrong on a sister.
+    verdict: tuple[int, str] | None = None
+    # The primary's end, which waits for the sisters'.
+    result: Ended | None = None
 
 
 class Run(Struct, gc=False, omit_defaults=True):
@@ -35,7 +67,7 @@ class Run(Struct, gc=False, omit_defaults=True):
     session: int | None = None
     jobdir: str = ""
     used: dict[str, str] = {}
-    # "delete" or "rerun" once the MoM has been told to end it.
+    # DELETE or RERUN once the MoM has been told to end it.
     ending: str = ""
     # While suspended: when, for whom ("" if by hand), and which resources are still held.
     suspended: int = 0
@@ -45,6 +77,7 @@ class Run(Struct, gc=False, omit_defaults=True):
     # Seconds spent suspended, which do not count as walltime.
     paused: int = 0
     by_qrun: bool = False
+    crew: Crew | None = None
 
 
 class Array(Struct, gc=False, omit_defaults=True):
@@ -135,6 +168,10 @@ class Job(Struct, gc=False, omit_defaults=True, kw_only=True):
     @property
     def rerunnable(self) -> bool:
         return self.attrs.get("Rerunable") != "False"
+
+    @property
+    def interactive(self) -> bool:
+        return self.attrs.get("interactive") == "True"
 
     @property
     def entities(self) -> tuple[limits.Entity, ...]:

@@ -4,7 +4,9 @@ A session begins with the MoM's Hello, followed by the latest Started, Exiting o
 The server answers Welcome, then repeats every order that still applies. So each message is safe to repeat.
 """
 
-from msgspec import Struct
+from typing import Annotated
+
+from msgspec import Meta, Struct
 
 from qyard.model.hook import Hook, Texts
 from qyard.model.resources import Resource
@@ -63,6 +65,11 @@ class Launch(AboutRun):
     index: int | None = None
     array_id: str = ""
     exclusive: bool = False
+    # For a job on several hosts: its node file, as hosts and their numbers of lines, and this MoM's place among
+    # the job's. A sister, whose place is not 0, gets no script and only its own chunks. It is Started once it has
+    # joined, and stays so until a Kill.
+    ranks: list[tuple[str, int]] = []
+    sister: int = 0
     # More of its attributes, if there are hooks to read them.
     for_hooks: Texts = {}
 
@@ -93,6 +100,39 @@ class Amend(AboutRun):
     """The job's Resource_List has changed."""
 
     resources: dict[str, str]
+
+
+class NodeFile(AboutRun):
+    """Some of the job's hosts have been released."""
+
+    ranks: list[tuple[str, int]]
+
+
+class Packet(AboutRun):
+    """A piece of a stream, in either direction (keeper/duplex.py). Done answers one that has a ticket."""
+
+    stream: str
+    kind: str
+    number: int = 0
+    seen: int = 0
+    data: bytes = b""
+    ticket: int = 0
+
+
+_Byte = Annotated[int, Meta(ge=0, le=255)]
+_Short = Annotated[int, Meta(ge=0, le=65535)]
+
+
+class Opening(Struct):
+    """What a stream is for: a task to start, a process to adopt, or an interactive job's terminal."""
+
+    command: list[str] = []
+    environment: dict[str, str] = {}
+    directory: str = ""
+    pid: Annotated[int, Meta(ge=0, lt=2**31)] = 0
+    # Rows and columns, if there is a terminal, and its control characters.
+    size: tuple[_Short, _Short] | None = None
+    keys: list[_Byte] = []
 
 
 class Signal(AboutRun):
@@ -190,5 +230,5 @@ class Done(Message):
     hint: str = ""
 
 
-Order = Welcome | HookSet | Launch | Kill | Discard | Amend | Signal | Pause | Tell | Stop
-Report = Hello | HookEdits | Inventory | Started | Usage | Exiting | Ended | Done
+Order = Welcome | HookSet | Launch | Kill | Discard | Amend | Signal | Pause | Tell | NodeFile | Packet | Stop
+Report = Hello | HookEdits | Inventory | Started | Usage | Exiting | Ended | Packet | Done

@@ -30,6 +30,8 @@ def _describe(launch: Launch, server: str) -> Texts:
     }
     if launch.index is not None:
         texts |= {"array_index": str(launch.index), "array_id": launch.array_id, "array_indices_submitted": ""}
+    if launch.sister:
+        texts["sister"] = "1"
     return texts | launch.for_hooks
 
 
@@ -45,6 +47,8 @@ class JobHooks:
         hooked, early = self._hooks.pool.by_event, not self._hooks.ready.is_set()
         if hooked:
             plan["gates"] = [event for event in JOB_EVENTS if event in hooked or (early and event == BEGIN)]
+            if launch.sister and LAUNCH in hooked:
+                plan["gates"].remove(LAUNCH)
             plan["description"] = _describe(launch, self._server)
 
     def _texts(self, run: Run, outcome: Outcome | None = None) -> Texts:

@@ -14,6 +14,7 @@ from qyard.model.messages import (
     Ended,
     Kill,
     Launch,
+    Packet,
     Pause,
     Report,
     Signal,
@@ -31,7 +32,8 @@ class _Pretence:
     def __init__(self, launch: Launch) -> None:
         self.began = time.monotonic()
         self.paused_at: float | None = None
-        self.walltime = parse_duration(launch.resources.get("walltime", "0"))
+        # A sister's part lasts until it is told to end.
+        self.walltime = None if launch.sister else parse_duration(launch.resources.get("walltime", "0"))
         self.ncpus = launch.resources.get("ncpus", "0")
         self.report: Started | Ended = Started(launch.job, launch.run, os.getpid(), "")
         self.timer: asyncio.Handle | None = None
@@ -64,7 +66,7 @@ class MockRunner:
             self._runs.pop(key).stop_timer()
         elif run and isinstance(run.report, Started):
             self._steer(run, order)
-        if isinstance(order, Signal | Pause | Tell) and order.ticket:
+        if isinstance(order, Signal | Pause | Tell | Packet) and order.ticket:
             self._send(Done(order.ticket))
 
     def _steer(self, run: _Pretence, order: AboutRun) -> None:
@@ -80,7 +82,7 @@ class MockRunner:
 
     def _wind(self, run: _Pretence) -> None:
         run.stop_timer()
-        if run.paused_at is None:
+        if run.paused_at is None and run.walltime is not None:
             run.timer = asyncio.get_running_loop().call_later(run.walltime - run.elapsed, self._end, run, 0)
 
     def _end(self, run: _Pretence, status: int) -> None:

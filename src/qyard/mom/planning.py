@@ -9,7 +9,7 @@ from qyard.keeper.plan import Failure, Payload, Plan, SiteScripts
 from qyard.model.messages import Launch
 from qyard.model.values import parse_duration, parse_integer, parse_size
 from qyard.model.variables import split_command, split_variables
-from qyard.mom import folders
+from qyard.mom import folders, roles
 from qyard.mom.config import Config
 from qyard.mom.places import Places
 from qyard.mom.seating import Seating
@@ -83,6 +83,7 @@ class Planner:
             plan["stageout"] = self._places.transfers(attrs["stageout"], launch.index)
         if site := self._site_scripts(launch):
             plan["site"] = site
+        roles.adapt(plan, launch)
         return plan
 
     def _share(self, launch: Launch) -> dict[str, int]:
@@ -137,6 +138,7 @@ class Planner:
             environment.update(
                 zip(_ARRAY_VARIABLES, (str(launch.index), str(launch.index), launch.array_id), strict=True)
             )
+        roles.adapt_environment(environment, launch, _COMMANDS)
         if has_gpus:
             environment["CUDA_VISIBLE_DEVICES"] = ",".join(plan["gpus"])
         return {
@@ -146,7 +148,7 @@ class Planner:
             else [],
             "shell": self._shell(attrs["Shell_Path_List"]) if "Shell_Path_List" in attrs else "",
             "environment": environment,
-            "nodes": "".join([f"{chunk.host}\n" * chunk.mpiprocs for chunk in launch.chunks]),
+            "nodes": roles.node_file(launch.ranks or [(chunk.host, chunk.mpiprocs) for chunk in launch.chunks]),
             "commands": _COMMANDS,
         }
 

@@ -1,6 +1,7 @@
 """Passes the server's orders to the keeper, and the keeper's news to the server. It lasts as long as one keeper."""
 
 import asyncio
+import binascii
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -16,6 +17,8 @@ from qyard.model.messages import (
     Exiting,
     Kill,
     Launch,
+    NodeFile,
+    Packet,
     Pause,
     Report,
     Signal,
@@ -28,6 +31,7 @@ from qyard.mom.host import Host
 from qyard.mom.job_hooks import JobHooks
 from qyard.mom.log import ERROR
 from qyard.mom.planning import TIMES, limits_of
+from qyard.mom.roles import node_file
 from qyard.mom.run import Run, key_of, report_of
 from qyard.mom.seating import Seating
 
@@ -67,6 +71,10 @@ class Runner:
                 self._send(run.report)
         elif isinstance(order, Signal | Pause | Tell):
             self._answer(run, order)
+        elif isinstance(order, Packet):
+            if run:
+                run.order(b"packet", [order.stream, order.kind, order.number, order.seen, order.data])
+            self._done(order.ticket)
         elif run is None:
             return
         elif isinstance(order, Discard):
@@ -74,6 +82,8 @@ class Runner:
         elif isinstance(order, Kill):
             self._log.job(run.job, "kill_job")
             run.order(b"kill", {"delay": order.delay, "rerun": order.rerun, "discard": False})
+        elif isinstance(order, NodeFile):
+            run.order(b"nodes", node_file(order.ranks))
         elif isinstance(order, Amend):
             limits = limits_of(order.resources)
             run.order(b"amend", {name: limits.get(name) for name in TIMES})
@@ -83,7 +93,7 @@ class Runner:
         try:
             plan = host.planner.plan(launch, self._seating, self._pins)
             payload = host.planner.payload(launch, plan, self._seating.has_gpus)
-            if host.config.alps_client and (request := host.allocator.request(launch)):
+            if host.config.alps_client and not launch.sister and (request := host.allocator.request(launch)):
                 plan["allocation"] = request
         except (Failure, ValueError) as error:
             self._log.job(launch.job, f"not started: {error}", ERROR)
@@ -134,7 +144,10 @@ class Runner:
             self._seating.take(*run.seats)
 
     def _hear(self, verb: bytes, key: bytes, body: Any) -> None:
-        if run := self._runs.get(key):
+        if (run := self._runs.get(key)) and verb == b"packet":
+            stream, kind, number, seen, data = body
+            self._send(Packet(run.job, run.number, stream, kind, number, seen, binascii.a2b_base64(data)))
+        elif run:
             self._follow(run, verb, body)
             if self.ready.done():
                 self._advance(run, verb)

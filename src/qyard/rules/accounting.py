@@ -33,14 +33,25 @@ def started(state: State, job: Job) -> None:
 def ended(state: State, job: Job, letter: str, exit_status: int) -> None:
     """E for a job's end, R for a run that is cut short to be run again."""
     run = job.run
-    used = "".join([f" resources_used.{name}={word(text)}" for name, text in sorted(run.used.items())]) if run else ""
     eligible = ""
     if state.server.flag("eligible_time_enable"):
         eligible = f" eligible_time={values.duration_text(job.eligible_time(state.now))}"
-    outcome = f"Exit_status={exit_status}{used}"
+    outcome = f"Exit_status={exit_status}{_used(job)}"
     text = f"session={(run and run.session) or 0} end={int(state.now)} {outcome}{eligible} run_count={job.run_count}"
     record(state, letter, job.id, f"{_identity(job)}{_start(job)} {resource_list(job.ask)} {text}")
     state.log(JOB_USAGE, "Job", job.id, outcome)
+
+
+def phase(state: State, job: Job, letter: str) -> None:
+    """Around a release of hosts: u for what the job had, c for what it has now, and e for what it had at its end."""
+    record(
+        state, letter, job.id, f"{_identity(job)}{_start(job)} {resource_list(job.ask)}{_used(job) * (letter != 'c')}"
+    )
+
+
+def _used(job: Job) -> str:
+    used = sorted(job.run.used.items()) if job.run else ()
+    return "".join([f" resources_used.{name}={word(text)}" for name, text in used])
 
 
 def exec_host(run: Run) -> str:

@@ -34,6 +34,19 @@ def check_rights(state: State, select: str, rank: int) -> None:
                     raise PbsError(errors.ATTRRO, f"only an operator may ask for {name}", message=message)
 
 
+def read_select(state: State, select: str) -> list[ChunkTexts]:
+    """Canonical, but without defaults. Raises PbsError."""
+    return [(count, _chunk(state.catalog, chunk)) for count, chunk in _split(select)]
+
+
+def reselected(state: State, ask: Ask, chunks: list[ChunkTexts]) -> dict[str, str]:
+    """The texts of an ask that change when it keeps only these of its chunks."""
+    sums = _sums(state.catalog, _split(ask[SCHEDSELECT]))
+    select = join_select(chunks)
+    nothing = {name: state.catalog[name].canonical("0") for name in sums}
+    return nothing | _sums(state.catalog, chunks) | {"select": select, SCHEDSELECT: select}
+
+
 def _build(state: State, queue: Queue | None, given: Shared) -> Ask:
     catalog = state.catalog
     texts = _defaults(state, queue, given) | given

@@ -14,7 +14,7 @@ from qyard.model.request import MANAGER, SET, UNSET, Caller, Change, Request
 from qyard.model.resources import RESOURCE_NAME, Resource
 from qyard.model.state import State
 from qyard.rules.cluster import resources, settings, vnodes
-from qyard.rules.jobs import altering, deleting
+from qyard.rules.jobs import altering, crews, deleting
 
 # These keep a job from starting, and an array has them for all its subjobs.
 _DELAYING = ("Hold_Types", "Execution_Time", "depend")
@@ -91,7 +91,7 @@ def take_report(state: State, mom: str, report: HookEdits) -> None:
         _follow_health(state, mom, report)
     for job_id, number in report.runs.items():
         job = state.jobs.get(job_id)
-        if job and job.run and (job.run.mom, job.run_number) == (mom, number):
+        if job and job.run_number == number and crews.holds(job, mom):
             edit_job(state, job, report.jobs.get(job_id, {}))
             if (fate := report.fates.get(job_id)) == DELETE:
                 deleting.delete_for(state, job, f"pbs_mom@{mom}")

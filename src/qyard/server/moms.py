@@ -7,10 +7,11 @@ from collections.abc import Callable
 
 from qyard.link.session import Session
 from qyard.model import errors
-from qyard.model.messages import Done, Hello, HookEdits, Inventory, Order, Report
+from qyard.model.messages import Done, Hello, HookEdits, Inventory, Order, Packet, Report
 from qyard.model.state import State
 from qyard.rules import hook_edits
 from qyard.rules.cluster import moms
+from qyard.server.streams import Streams
 
 _log = logging.getLogger("link")
 
@@ -24,6 +25,7 @@ class Moms:
         self._hosts: dict[Session, str] = {}
         self._used: set[Session] = set()
         self._closed = False
+        self.streams = Streams(state)
         self.tickets = itertools.count(1)
         # For each ticket: the MoMs that have yet to answer, and the answers so far.
         self._errands: dict[int, tuple[list[str], asyncio.Future[Done]]] = {}
@@ -52,12 +54,15 @@ class Moms:
                 old.close()
             self._hosts[session], self._sessions[message.host] = message.host, session
             moms.hello(self._state, message)
+            self.streams.recall(message.host)
         elif not host:
             session.close()
         elif isinstance(message, Inventory):
             moms.take_inventory(self._state, host, message)
         elif isinstance(message, HookEdits):
             hook_edits.take_report(self._state, host, message)
+        elif isinstance(message, Packet):
+            self.streams.deliver(host, message)
         elif isinstance(message, Done):
             self._answer(host, message)
         else:
@@ -69,6 +74,7 @@ class Moms:
             del self._sessions[host]
             self._begin_turn()
             moms.disconnected(self._state, host)
+            self.streams.recall(host)
             for ticket in list(self._errands):
                 self._answer(host, Done(ticket, errors.NORELYMOM, f"the MoM on {host} went away"))
 

@@ -11,11 +11,10 @@ from qyard.model import values
 from qyard.model.effects import JobOver, Send
 from qyard.model.errors import PbsError
 from qyard.model.job import QUEUED, RUNNING, SUSPENDED, Job
-from qyard.model.messages import Ended, Kill, Launch, Order, Pause, Usage
+from qyard.model.messages import Ended, Kill, Launch, Order, Pause
 from qyard.model.state import Unsaved
 from qyard.rules import clock, proposals
-from qyard.rules.cluster import moms
-from qyard.rules.jobs import submitting
+from qyard.rules.jobs import ending, submitting
 from qyard.sched.scheduler import Scheduler
 from qyard.simulate.setups import Setup
 from qyard.simulate.site import Site
@@ -147,8 +146,9 @@ class _Replay:
             self._due.pop(job.id, None)
         else:
             end = int(self._state.now) if job.run.ending else job.run.started + job.run.paused + self._length(job)
-            self._due[job.id] = end
-            heappush(self._ends, (end, job.number, job.id))
+            if self._due.get(job.id) != end:
+                self._due[job.id] = end
+                heappush(self._ends, (end, job.number, job.id))
 
     def _length(self, job: Job) -> int:
         seconds, walltime = self._traced[job.id].seconds, job.ask.walltime
@@ -163,7 +163,7 @@ class _Replay:
                 job = state.jobs[job_id]
                 assert job.run
                 report = Ended(job_id, job.run_number, _KILLED if job.run.ending else 0, self._used(job))
-                moms.take_report(state, job.run.mom, report)
+                ending.run_ended(state, job, report)  # on all its hosts at once
 
     def _used(self, job: Job) -> dict[str, str]:
         if not (self._reports_usage and (run := job.run)):
@@ -175,7 +175,7 @@ class _Replay:
         self._next_report = self._state.now + _REPORT_SECONDS
         for job in self._state.jobs_of(self._due):
             if job.run and job.state == RUNNING:
-                moms.take_report(self._state, job.run.mom, Usage(job.id, job.run_number, self._used(job)))
+                job.run.used = self._used(job)
 
     def _note_end(self, job: Job, reason: str) -> None:
         traced = self._traced[job.id]

@@ -51,6 +51,7 @@ JOB = Table(
         Attribute(
             "Hold_Types", letters("uos"), "Holds of the user, an operator and the system.", "n", changeable=ALWAYS
         ),
+        Attribute("interactive", BOOLEAN, "Whether its qsub is its terminal.", changeable=AT_SUBMISSION),
         Attribute("Join_Path", kinds.choice("oe", "eo", "n"), "Merges both streams into the one named first.", "n"),
         Attribute("Keep_Files", letters("oed"), "Streams to leave in the job's directory.", "n"),
         Attribute("Mail_Points", MAIL_POINTS, "Mail on abort, begin and end.", "a", changeable=ALWAYS),

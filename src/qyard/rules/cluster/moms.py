@@ -4,13 +4,13 @@ from msgspec.structs import replace
 
 from qyard.model import messages
 from qyard.model.effects import SYSTEM, Send
-from qyard.model.job import EXITING, ON_NODES, SUSPENDED, Job
-from qyard.model.messages import Amend, Discard, Ended, Exiting, Hello, Inventory, Kill, Order, Pause, Started, Usage
+from qyard.model.job import EXITING, Job
+from qyard.model.messages import Discard, Ended, Exiting, Hello, Inventory, Order, Started, Usage
 from qyard.model.resources import Resource
 from qyard.model.state import State
 from qyard.model.vnode import Mom
 from qyard.rules.cluster import hooks, resources, vnodes
-from qyard.rules.jobs import ending, starting
+from qyard.rules.jobs import crews, ending, sisters, starting
 from qyard.rules.jobs.transitions import set_state
 from qyard.rules.reservations.degrading import GRACE_SECONDS
 
@@ -26,25 +26,23 @@ def hello(state: State, greeting: Hello) -> None:
     lost = []
     for job in state.jobs_of(mom.jobs):
         assert job.run
-        if (job.id, job.run_number) in known:
-            orders += _standing_orders(state, job)
+        if job.run.crew:
+            if (more := sisters.reconcile(state, job, mom.name, (job.id, job.run_number) in known)) is None:
+                lost.append(job)
+            orders += more or ()
+        elif (job.id, job.run_number) in known:
+            orders += starting.standing_orders(state, job)
         elif job.run.session is None and job.state != EXITING:
-            orders += [starting.launch_order(state, job), *_standing_orders(state, job)]
+            orders += [starting.launch_order(state, job), *starting.standing_orders(state, job)]
         else:
             lost.append(job)
     state.effects += [Send(mom.name, order) for order in orders]
     for job in lost:
-        ending.give_up(state, job, messages.LOST, f"its MoM on {mom.name} no longer knows of the run")
-
-
-def _standing_orders(state: State, job: Job) -> list[Order]:
-    assert job.run
-    run = job.id, job.run_number
-    if job.run.ending:
-        return [Kill(*run, starting.kill_delay(state, job), job.run.ending == ending.RERUN)]
-    if job.state == EXITING:
-        return []
-    return [Amend(*run, job.ask.resource_list), Pause(*run, job.state == SUSPENDED)]
+        note = f"its MoM on {mom.name} no longer knows of the run"
+        if job.run and job.run.crew:
+            sisters.give_up(state, job, mom.name, messages.LOST, note)
+        else:
+            ending.give_up(state, job, messages.LOST, note)
 
 
 def disconnected(state: State, name: str) -> None:
@@ -70,10 +68,13 @@ def check_silence(state: State, name: str) -> None:
     if (deadline := mom.silent_since + max(patience, 1)) > state.now:
         state.wake_at(deadline, "mom", name)
         return
+    note = f"{name} has been silent for {patience} seconds"
     for job in state.jobs_of(mom.jobs):
         assert job.run
-        if job.run.ending or (job.rerunnable and job.state != EXITING):
-            ending.give_up(state, job, messages.NODE_FAILED, f"{name} has been silent for {patience} seconds")
+        if job.run.crew:
+            sisters.check_silence(state, job, name, note)
+        elif job.run.ending or (job.rerunnable and job.state != EXITING):
+            ending.give_up(state, job, messages.NODE_FAILED, note)
 
 
 def take_inventory(state: State, name: str, inventory: Inventory) -> None:
@@ -89,7 +90,7 @@ def take_inventory(state: State, name: str, inventory: Inventory) -> None:
 
 def _current(state: State, mom: str, job_id: str, run: int) -> Job | None:
     job = state.jobs.get(job_id)
-    return job if job and job.run and job.state in ON_NODES and (job.run.mom, job.run_number) == (mom, run) else None
+    return job if job and job.run_number == run and crews.holds(job, mom) else None
 
 
 def take_report(state: State, mom: str, report: Started | Usage | Exiting | Ended) -> None:
@@ -98,6 +99,9 @@ def take_report(state: State, mom: str, report: Started | Usage | Exiting | Ende
         return
     run = job.run
     assert run
+    if run.crew:
+        sisters.take_report(state, job, mom, report)
+        return
     match report:
         case Ended():
             ending.run_ended(state, job, report)

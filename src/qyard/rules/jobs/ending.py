@@ -6,15 +6,16 @@ from msgspec.structs import replace
 
 from qyard.model import indices, messages
 from qyard.model.effects import JOB, JobOver, Over, Send
+from qyard.model.job import DELETE as DELETE
 from qyard.model.job import EXITING, EXPIRED, FINISHED, ON_NODES, QUEUED, Job
+from qyard.model.job import RERUN as RERUN
 from qyard.model.messages import Discard, Ended, Kill
 from qyard.model.placement import shares
 from qyard.model.state import State
 from qyard.rules import accounting, mail
-from qyard.rules.jobs import dependencies, ledger, runone
+from qyard.rules.jobs import crews, dependencies, ledger, runone
 from qyard.rules.jobs.transitions import pending_state, refresh, set_accruing, set_state
 
-DELETE, RERUN = "delete", "rerun"
 _MOST_FAILED_STARTS = 20
 _STAGEIN_RETRY_SECONDS = 1800
 
@@ -132,7 +133,11 @@ def kill(state: State, job: Job, ending: str, delay: int) -> None:
     assert run
     run.ending = DELETE if DELETE in (ending, run.ending) else ending
     set_state(state, job, EXITING)
-    state.effects.append(Send(run.mom, Kill(job.id, job.run_number, delay, run.ending == RERUN)))
+    order = Kill(job.id, job.run_number, delay, run.ending == RERUN)
+    if run.crew:
+        crews.kill(state, job, crews.working(run), order)
+    else:
+        state.effects.append(Send(run.mom, order))
 
 
 def give_up(state: State, job: Job, exit_status: int, note: str) -> None:
@@ -149,6 +154,8 @@ def run_ended(state: State, job: Job, report: Ended) -> None:
         state.vnodes[share.vnode].last_used = int(state.now)
     state.effects.append(Send(run.mom, Discard(job.id, job.run_number)))
     run.used = report.used or run.used
+    if run.crew:
+        crews.disband(state, job)
     run.session, run.jobdir = report.session or run.session, report.jobdir or run.jobdir
     if report.note:
         state.log(JOB, "Job", job.id, report.note)

@@ -74,6 +74,8 @@ def occupy(state: State, job: Job, sign: int) -> None:
     add_amounts(state.assigned, at_server, sign)
     add_amounts(state.queues[job.queue].assigned, at_server, sign)
     _list(state.moms[run.mom].jobs, job.id, sign)
+    for mom in run.crew.sisters if run.crew else ():
+        _list(state.moms[mom].jobs, job.id, sign)
 
 
 def _only(amounts: dict[str, Amount], names: tuple[str, ...] | None) -> dict[str, Amount]:

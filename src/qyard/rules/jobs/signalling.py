@@ -11,7 +11,7 @@ from qyard.model.placement import by_vnode
 from qyard.model.request import OPERATOR, Request
 from qyard.model.state import State
 from qyard.rules import access
-from qyard.rules.jobs import ids, ledger
+from qyard.rules.jobs import crews, ids, ledger
 from qyard.rules.jobs.starting import require_room
 from qyard.rules.jobs.transitions import set_state
 
@@ -35,7 +35,7 @@ def signal(state: State, request: Request, job: Job, ticket: int) -> list[str]:
             suspend(state, one, ticket=ticket)
         else:
             _send(state, one, Signal(one.id, one.run_number, number, ticket))
-    return [] if name == "resume" else [_run_of(one).mom for one in jobs]
+    return [] if name == "resume" else [mom for one in jobs for mom in crews.staying(_run_of(one))]
 
 
 def message(state: State, request: Request, job: Job, ticket: int) -> list[str]:
@@ -46,7 +46,8 @@ def message(state: State, request: Request, job: Job, ticket: int) -> list[str]:
     _in_state(state, job, _LIVE)
     options = request.options
     to_error = "error" in options or "output" not in options
-    _send(state, job, Tell(job.id, job.run_number, options.get("text", ""), "output" in options, to_error, ticket))
+    order = Tell(job.id, job.run_number, options.get("text", ""), "output" in options, to_error, ticket)
+    state.effects.append(Send(_run_of(job).mom, order))
     return [_run_of(job).mom]
 
 
@@ -66,8 +67,11 @@ def _in_state(state: State, job: Job, states: tuple[str, ...]) -> list[Job]:
     if not (jobs := [one for one in candidates if one.state in states]):
         raise PbsError(errors.BADSTATE, f"it must be in state {' or '.join(states)}")
     for one in jobs:
-        if not state.moms[mom := _run_of(one).mom].connected:
-            raise PbsError(errors.NORELYMOM, f"the MoM on {mom} is down")
+        if (crew := _run_of(one).crew) and not crew.launched:
+            raise PbsError(errors.BADSTATE, "its hosts are still setting it up")
+        for mom in crews.staying(_run_of(one)):
+            if not state.moms[mom].connected:
+                raise PbsError(errors.NORELYMOM, f"the MoM on {mom} is down")
     return jobs
 
 
@@ -77,7 +81,7 @@ def _run_of(job: Job) -> Run:
 
 
 def _send(state: State, job: Job, order: Order) -> None:
-    state.effects.append(Send(_run_of(job).mom, order))
+    crews.send(state, _run_of(job), order)
 
 
 def suspend(state: State, job: Job, preempted_by: str = "", ticket: int = 0) -> None:

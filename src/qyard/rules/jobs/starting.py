@@ -3,18 +3,20 @@
 import math
 import re
 
+from msgspec.structs import replace
+
 from qyard.model import errors, indices, values
 from qyard.model.ask import SCHEDSELECT
 from qyard.model.effects import JOB, Send
 from qyard.model.errors import PbsError
-from qyard.model.job import PENDING, RUNNING, Job, Run
-from qyard.model.messages import ChunkOnHost, Launch
+from qyard.model.job import EXITING, PENDING, RERUN, RUNNING, SUSPENDED, Job, Run
+from qyard.model.messages import Amend, ChunkOnHost, Kill, Launch, Order, Pause
 from qyard.model.placement import Placement, Share, by_vnode, exec_vnode
 from qyard.model.request import OPERATOR, Caller
 from qyard.model.state import State
 from qyard.model.values import Amount
 from qyard.rules import access, accounting, mail
-from qyard.rules.jobs import dependencies, ids, ledger, runone, submitting
+from qyard.rules.jobs import crews, dependencies, ids, ledger, runone, submitting
 from qyard.rules.jobs.transitions import outrun, refresh, set_state
 
 KILL_DELAY = 10
@@ -50,6 +52,7 @@ def start(
         exec_vnode=exec_vnode(placement, state.catalog),
         slots=_take_slots(state, placement),
         exclusive=exclusive,
+        crew=crews.form(state, placement) if len(placement) > 1 else None,
     )
     job.run_count += 1
     job.run_number += 1
@@ -57,7 +60,10 @@ def start(
     job.etime = job.etime or job.run.started
     set_state(state, job, RUNNING)
     ledger.occupy(state, job, 1)
-    state.effects.append(Send(job.run.mom, launch_order(state, job)))
+    if job.run.crew:
+        state.effects += [Send(mom, order) for mom, order in join_orders(state, job).items()]
+    else:
+        state.effects.append(Send(job.run.mom, launch_order(state, job)))
     state.log(JOB, "Job", job.id, f"Job Run at request of {by} on exec_vnode {job.run.exec_vnode}")
     accounting.started(state, job)
     mail.about_job(state, job, mail.BEGIN, "Begun execution")
@@ -176,8 +182,30 @@ def launch_order(state: State, job: Job) -> Launch:
         index=job.index,
         array_id="" if job.index is None else job.array_id,
         exclusive=bool(run.exclusive),
+        ranks=crews.ranks(state, job) if run.crew else [],
         for_hooks=_for_hooks(job, run) if state.hooked else {},
     )
+
+
+def join_orders(state: State, job: Job) -> dict[str, Launch]:
+    """By sister."""
+    assert job.run
+    launch, chunks = launch_order(state, job), dict[str, list[ChunkOnHost]]()
+    for shares, chunk in zip(job.run.placement, launch.chunks, strict=True):
+        chunks.setdefault(crews.mom_of(state, shares), []).append(chunk)
+    numbered = enumerate(chunks.items())
+    return {mom: replace(launch, script=b"", chunks=own, sister=number) for number, (mom, own) in numbered if number}
+
+
+def standing_orders(state: State, job: Job) -> list[Order]:
+    """What the MoM that runs the script must have been told since the launch."""
+    assert job.run
+    run = job.id, job.run_number
+    if job.run.ending:
+        return [Kill(*run, kill_delay(state, job), job.run.ending == RERUN)]
+    if job.state == EXITING:
+        return []
+    return [Amend(*run, job.ask.resource_list), Pause(*run, job.state == SUSPENDED)]
 
 
 def _for_hooks(job: Job, run: Run) -> dict[str, str]:

@@ -163,6 +163,8 @@ def _parse(state: State, request: Request, queue: str) -> Parsed:
     if asking.SELECT in texts:
         asking.check_rights(state, texts[asking.SELECT], caller.rank)
     JOB.apply(texts, request.edits, MANAGER, state.catalog)
+    if texts.get("interactive") == "True":
+        texts["Rerunable"] = "False"
     fields, attrs, given = sort_out(texts)
     check_array_attributes(attrs)
     variables = split_variables(fields.pop("Variable_List", "")) | {"PBS_O_QUEUE": queue, "PBS_O_HOST": caller.host}
@@ -188,6 +190,10 @@ def environment_of(state: State, job: Job) -> str:
 
 def check_array_attributes(attrs: Shared) -> None:
     is_array = "array_indices_submitted" in attrs
+    if attrs.get("interactive") == "True" and is_array:
+        raise bad_value("interactive", "an array cannot be interactive")
+    if attrs.get("interactive") == "True" and attrs.get("Rerunable") != "False":
+        raise bad_value("Rerunable", "an interactive job is never rerunnable")
     if is_array and attrs.get("Rerunable") == "False":
         raise bad_value("Rerunable", "an array must be rerunnable")
     if is_array and attrs.get("create_resv_from_job") == "True":

@@ -1,8 +1,10 @@
 """One handler for each verb of docs/protocol.md. It calls the rules, and does the waiting that they cannot."""
 
-from qyard.server.handlers import cluster, explaining, jobs, reservations
+from qyard.server.handlers import cluster, explaining, jobs, reservations, streams
 from qyard.server.handlers.common import Handler
 
-HANDLERS: dict[str, Handler] = jobs.HANDLERS | cluster.HANDLERS | reservations.HANDLERS | explaining.HANDLERS
+HANDLERS: dict[str, Handler] = (
+    jobs.HANDLERS | cluster.HANDLERS | reservations.HANDLERS | explaining.HANDLERS | streams.HANDLERS
+)
 # Verbs that change nothing.
 READING = frozenset({"status", "wait", "why"})
