@@ -18,6 +18,7 @@ def test_a_jobs_hooks_run_in_order_and_edit_it(cluster, hook, notes):
     script = """
         j = e.job
         note(e.type, j.Job_Name, j.queue, j.Resource_List["ncpus"], j.Exit_status, j.in_ms_mom(), *e.vnode_list)
+        assert e.vnode_list[pbs.get_local_nodename()].resources_assigned["ncpus"] == 1
         if e.type == pbs.EXECJOB_BEGIN:
             j.Variable_List["FIRST"] = "begin"
         if e.type == pbs.EXECJOB_LAUNCH:

@@ -34,6 +34,7 @@ def test_values_behave_as_in_openpbs_and_compare_with_text(cluster, hook):
         assert j.Job_Name == "mine" and j.Priority == 0 and j.Rerunable == True and j.Hold_Types == "u"
         assert wanted["walltime"] == 90 == wanted.walltime and "1:00" < wanted["walltime"] < pbs.duration("1:00:00")
         assert sorted(wanted.keys()) == ["place", "select", "walltime"] and repr(wanted["place"]) == "pack"
+        assert j.Output_Path == e.requestor_host + ":/dev/null" and j.umask == 22
         assert j.Variable_List["A"] == "1" and j.Variable_List.get("B") is None
 
         gb = pbs.size("1GB")
@@ -84,7 +85,8 @@ def test_values_behave_as_in_openpbs_and_compare_with_text(cluster, hook):
     """
     cluster.qsub("-h")
     hook("values", "queuejob", script)
-    done = cluster.run("qsub", "-h", "-Nmine", "-vA=1", "-lwalltime=90,select=1:ncpus=2,place=pack", stdin="true")
+    options = "-h -Nmine -vA=1 -o/dev/null -Wumask=022 -lwalltime=90,select=1:ncpus=2,place=pack"
+    done = cluster.run("qsub", *options.split(), stdin="true")
     assert done.returncode == 0, done.stderr + cluster.read("server_logs")
 
 

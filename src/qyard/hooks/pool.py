@@ -63,7 +63,7 @@ class Pool:
         self._log = log
         self._patience = patience
         self._hooks: dict[str, Hook] = {}
-        self._resources: list[Resource] = []
+        self.resources: list[Resource] = []
         self._turnstiles: dict[str, _Turnstile] = {}
         self._idle: list[Worker] = []
         self._busy: set[Worker] = set()
@@ -73,7 +73,7 @@ class Pool:
 
     def configure(self, hooks: Iterable[Hook], resources: Iterable[Resource]) -> None:
         before, self._hooks = self._hooks, {hook.name: hook for hook in hooks}
-        self._resources = list(resources)
+        self.resources = list(resources)
         self.by_event = by_event(self._hooks.values())
         for name in before.keys() - self._hooks.keys():
             self._turnstiles.pop(name, None)
@@ -117,7 +117,7 @@ class Pool:
     def _begin(self, hook: Hook, event: Event) -> asyncio.Future[Verdict]:
         worker = self._take()
         self._busy.add(worker)
-        run = worker.call(hook, event, self._resources)
+        run = worker.call(hook, event, self.resources)
         run.add_done_callback(lambda _: self._give_back(worker))
         return run
 

@@ -72,9 +72,10 @@ class Plan(TypedDict):
     site: NotRequired[SiteScripts]
     # If present, the job's session is made and held until the MoM has allocated this and says go.
     allocation: NotRequired[object]
-    # The events for whose hooks the shepherd waits, and the job's attributes for those hooks.
+    # The events for whose hooks the shepherd waits, and for those hooks the attributes of the job and of its vnodes.
     gates: NotRequired[list[str]]
     description: NotRequired[dict[str, str]]
+    assigned: NotRequired[dict[str, dict[str, str]]]
 
 
 class Payload(TypedDict):

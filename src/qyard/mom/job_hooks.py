@@ -8,6 +8,8 @@ from qyard.keeper.plan import STATUSES, Outcome, Plan
 from qyard.model.attributes.jobs import JOB
 from qyard.model.hook import DELETE, JOB_EVENTS, Texts
 from qyard.model.messages import HookEdits, Launch, Started, Usage
+from qyard.model.placement import Share, by_vnode
+from qyard.model.resources import Catalog
 from qyard.model.variables import split_variables
 from qyard.mom.hooks import HostHooks
 from qyard.mom.log import ERROR, Log
@@ -50,6 +52,17 @@ class JobHooks:
             if launch.sister and LAUNCH in hooked:
                 plan["gates"].remove(LAUNCH)
             plan["description"] = _describe(launch, self._server)
+            plan["assigned"] = self._assigned(launch)
+
+    def _assigned(self, launch: Launch) -> dict[str, Texts]:
+        catalog = Catalog() | {resource.name: resource for resource in self._hooks.pool.resources}
+        placement = [[Share(*share) for share in chunk.vnodes.items()] for chunk in launch.chunks]
+        return {
+            vnode: {
+                f"resources_assigned.{name}": catalog[name].text(n) for name, n in amounts.items() if name in catalog
+            }
+            for vnode, amounts in by_vnode(placement).items()
+        }
 
     def _texts(self, run: Run, outcome: Outcome | None = None) -> Texts:
         texts = {"euser": run.plan["user"], "job_state": "E" if outcome else "R"} | run.plan.get("description", {})
@@ -64,11 +77,11 @@ class JobHooks:
         edits: Texts = run.memo.get("edits", {})
         return texts | edits | {_USED + name: text for name, text in run.used(used).items()}
 
-    def _vnodes(self, texts: Texts) -> dict[str, Texts]:
-        """The job's vnodes on this host, and the host's own."""
-        words = texts.get("exec_vnode", "").replace("(", "").replace(")", "").split("+")
-        names = {word.partition(":")[0] for word in words} | {next(iter(self._hooks.inventory))}
-        return {name: vnode for name, vnode in self._hooks.vnodes().items() if name in names}
+    def _vnodes(self, run: Run) -> dict[str, Texts]:
+        """The host's own vnode, and the job's on this host, with what it has of them as resources_assigned."""
+        here = self._hooks.vnodes()
+        assigned = {name: taken for name, taken in run.plan.get("assigned", {}).items() if name in here}
+        return {name: here[name] | assigned.get(name, {}) for name in (next(iter(here)), *assigned)}
 
     def _keep(self, run: Run, edits: Texts, report: HookEdits) -> HookEdits:
         """resources_used goes to the server with the run's reports, and the rest in this one."""
@@ -97,7 +110,7 @@ class JobHooks:
 
     async def _run(self, run: Run, gate: dict[str, Any]) -> Verdict:
         texts = self._texts(run, gate.get("outcome"))
-        event = self._hooks.event(gate["event"], self._vnodes(texts), job={run.job: texts})
+        event = self._hooks.event(gate["event"], self._vnodes(run), job={run.job: texts})
         event.streams = gate.get("streams", [])
         if words := gate.get("words"):
             event.program = Program(words[0], words[1:], gate["environment"])

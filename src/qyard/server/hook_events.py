@@ -71,6 +71,9 @@ def _event(name: str, caller: Caller, **members: dict[str, Texts]) -> Event:
 
 def queuejob(state: State, request: Request) -> Event:
     texts = _QSUB_DEFAULTS | _asked(state, JOB, request, {})
+    for name in ("Output_Path", "Error_Path"):
+        if texts.get(name, "").startswith("/"):
+            texts[name] = f"{request.caller.host}:{texts[name]}"
     if destination := request.options.get("queue", "").partition("@")[0]:
         # A hook may turn a name that is no queue's into one that is.
         texts["queue"] = state.reservations[destination].queue if destination in state.reservations else destination

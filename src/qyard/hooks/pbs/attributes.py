@@ -35,6 +35,7 @@ READERS: dict[str, Reader] = {
     "state": quantities.vnode_state,
     "sharing": quantities.vnode_sharing,
     "ntype": quantities.vnode_ntype,
+    "umask": int,
     "schedselect": texts.select,
     "exec_vnode": texts.exec_vnode,
     "resv_nodes": texts.exec_vnode,
