@@ -1,6 +1,6 @@
 // The page's copy of the cluster. It is listed once; after that only what the events name is fetched again.
 
-import { get, listen, rows, rowsOf } from "./api.js";
+import { get, listen, rows, rowsOf, session } from "./api.js";
 import { seconds } from "./words.js";
 
 const JOB_FIELDS = "Job_Name,Job_Owner,job_state,queue,Resource_List.ncpus,Resource_List.walltime,ctime,stime,Account_Name,array_state_count";
