@@ -49,7 +49,6 @@ class Host(Cluster):
         self.host, self.work, self.prefix = name, site.work, []
         # Output for a folder that the hosts do not share must fail, and not be sent to whatever has that name.
         self.env["PBS_SCP"] = "false"
-        self.env["HOME"] = str(folder)
 
     def words(self, *words, user=None):
         """The command line that runs these words on this host."""

@@ -136,7 +136,7 @@ def test_root_on_another_host_can_neither_submit_nor_change_roots_jobs(site):
     site["n1"].out("qdel", job)
 
 
-def test_a_removed_host_is_cut_off_at_once_and_its_old_credential_stays_dead(site):
+def test_a_removed_host_is_cut_off_and_its_old_credential_stays_dead(site):
     site.add("n3")
     old, term = site["n3"].credential, site["n1"].read("mom_logs").count("Hello from server")
     site.head.out("qyard", "cluster", "remove", "n3")
