@@ -13,6 +13,7 @@ from qyard.client.ifl.changes import (
     pbs_movejob,
     pbs_msgjob,
     pbs_orderjob,
+    pbs_relnodesjob,
     pbs_rerunjob,
     pbs_rlsjob,
     pbs_runjob,
@@ -56,4 +57,4 @@ pbs_asyalterjob = pbs_alterjob
 pbs_asyrunjob = pbs_asyrunjob_ack = pbs_runjob
 pbs_statnode = pbs_stathost
 pbs_delstatfree = pbs_statfree
-pbs_confirmresv = pbs_relnodesjob = unsupported
+pbs_confirmresv = unsupported

@@ -9,7 +9,8 @@ from qyard import __version__
 
 NAMES = (
     "qsub qstat qdel qhold qrls qalter qsig qmsg qmove qorder qrerun qrun qselect qmgr qenable qdisable qstart qstop "
-    "qterm pbsfs pbsnodes tracejob pbs_rsub pbs_rstat pbs_rdel pbs_ralter"
+    "qterm pbsfs pbsnodes tracejob pbs_rsub pbs_rstat pbs_rdel pbs_ralter pbsdsh pbs_tmrsh pbs_remsh pbs_attach "
+    "pbs_release_nodes"
 )
 DEAR = {"re", "json", "typing", "enum", "argparse", "socket", "collections", "functools", "dataclasses", "msgspec"}
 

@@ -102,8 +102,9 @@ class Tasks:
         if not (words := opening["command"]):
             raise ValueError("no program was named")
         self._count += 1
-        given = {name: text for name, text in opening["environment"].items() if not name.startswith(_OF_THIS_HOST)}
-        environment = self._script.environment | given | {"PBS_TASKNUM": str(self._count)}
+        usual = self._script.environment
+        kept = {name: text for name, text in usual.items() if name.startswith(_OF_THIS_HOST)}
+        environment = usual | opening["environment"] | kept | {"PBS_TASKNUM": str(self._count)}
         with self._account.acting():
             directory = opening["directory"] if os.path.isdir(opening["directory"]) else self._script.directory
         return Program(Command(words[0], words), environment, directory, output, error, self._account)

@@ -122,6 +122,8 @@ class State:
         self.memo: dict[Hashable, Any] = {}
         # For the max_queued limits: {(queue or "", entity, whether only queued jobs count): {resource or "": sum}}.
         self.backlog: dict[tuple[str, Entity, bool], dict[str, Amount]] | None = None
+        # By when each interactive job's qsub must be there, or infinity while it is.
+        self.terminals: dict[str, float] = {}
         # A heap of (when, kind, name). An entry only prompts a look, so one that is outdated does no harm.
         self.timers: list[tuple[float, str, str]] = []
         self.timers_set: set[tuple[float, str, str]] = set()

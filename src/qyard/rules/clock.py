@@ -5,7 +5,7 @@ import heapq
 from qyard.model.job import WAITING
 from qyard.model.state import State
 from qyard.rules.cluster import moms
-from qyard.rules.jobs import routing
+from qyard.rules.jobs import routing, terminals
 from qyard.rules.jobs.transitions import refresh
 from qyard.rules.reservations import booking, course, degrading
 
@@ -29,6 +29,8 @@ def fire_next(state: State) -> None:
             routing.route(state, state.jobs[name])
         case "route queue" if name in state.queues:
             routing.route_all(state, state.queues[name])
+        case "terminal":
+            terminals.check(state, name)
         case "mom":
             moms.check_silence(state, name)
         case "reservation":

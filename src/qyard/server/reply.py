@@ -6,6 +6,9 @@ from qyard.model.errors import PbsError
 
 
 class Reply(Protocol):
+    # Whether the connection was lost on the way to a command's host, so that the command may still be there.
+    cut_off: bool
+
     def send(self, fields: list[str], data: bytes = b"") -> None:
         """The frame leaves once the state that it tells of is durable."""
 

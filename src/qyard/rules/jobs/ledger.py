@@ -6,6 +6,9 @@ from qyard.model.placement import add_amounts, by_vnode
 from qyard.model.state import State
 from qyard.model.values import Amount
 
+# How long an interactive job waits for its qsub to come, or to come back.
+TERMINAL_SECONDS = 60
+
 
 def admit(state: State, job: Job) -> None:
     """Make a job live. A submission and a restart both end here."""
@@ -15,12 +18,20 @@ def admit(state: State, job: Job) -> None:
     tally(state, job, 1)
     if job.state in ON_NODES:
         occupy(state, job, 1)
+    if job.interactive:
+        expect_terminal(state, job)
+
+
+def expect_terminal(state: State, job: Job) -> None:
+    state.terminals[job.id] = deadline = state.now + TERMINAL_SECONDS
+    state.wake_at(deadline, "terminal", job.id)
 
 
 def retire(state: State, job: Job) -> None:
     """The job must have left its nodes."""
     tally(state, job, -1)
     del state.jobs[job.id]
+    state.terminals.pop(job.id, None)
     if job.index is not None:
         siblings = state.subjobs[job.array_id]
         del siblings[job.id]

@@ -39,7 +39,7 @@ async def attach(server: Server, request: Request, reply: Reply) -> list[str]:
         for task in work:
             task.cancel()
         if not server.ended.done():
-            relay.leave(may_return=False)
+            relay.leave(may_return=reply.cut_off)
 
 
 class _Relay:
