@@ -20,6 +20,8 @@ _SLICE_SECONDS = 0.005
 # After a start, nothing is decided until the MoMs are back or this long has passed.
 _SETTLE_SECONDS = 3.0
 _FAULT_PAUSE = 5.0
+# In a burst of changes to vnodes, how long a pass waits for the next change, and how long in all.
+_BURST_GAP, _BURST_SECONDS = 0.05, 1.0
 # numpy is used for no linear algebra, and idle threads cost memory and time to start.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 _log = logging.getLogger("scheduler")
@@ -37,6 +39,7 @@ class Scheduling:
         self._not_before = time.monotonic() + _SETTLE_SECONDS
         # While requests that span several turns are under way, the scheduler would see them half done.
         self.holds = 0
+        self._last_change = self._burst_began = self._quiet_until = 0.0
         # Takes over a start that runjob hooks must see first. It holds the pass until it has dealt with it.
         self.vet: Callable[[Start], None]
 
@@ -56,6 +59,19 @@ class Scheduling:
     def reread(self) -> None:
         self.policy, self._pass = self._read_policy(), None
         self.scheduler.configure(self.policy)
+
+    def vnodes_changed(self) -> None:
+        """A pass lays out all vnodes anew, which after each line of a long dump would take quadratic time."""
+        now = time.monotonic()
+        if now - self._last_change > _BURST_SECONDS / 2 or now - self._burst_began > _BURST_SECONDS:
+            self._burst_began, self._quiet_until = now, 0.0
+        else:
+            self._quiet_until = now + _BURST_GAP
+        self._last_change = now
+
+    def _rest(self) -> float:
+        """The seconds until it may work. A pass that has begun does not wait for a burst to end."""
+        return max(self._not_before, 0.0 if self.busy else self._quiet_until) - time.monotonic()
 
     def work(self) -> None:
         """Begin or go on with a pass, for one slice of time."""
@@ -78,7 +94,7 @@ class Scheduling:
         if not self._state.server.flag("scheduling"):
             self._forget_finished()
             return False
-        return not self.holds and time.monotonic() >= self._not_before
+        return not self.holds and self._rest() <= 0
 
     def _forget_finished(self) -> None:
         """With scheduling off, news of jobs that are long gone must not pile up."""
@@ -110,6 +126,6 @@ class Scheduling:
         now = self._state.now
         if self.holds or not self._state.server.flag("scheduling"):
             return None
-        if (rest := self._not_before - time.monotonic()) > 0:
+        if (rest := self._rest()) > 0:
             return now + rest
         return now if self._pass is not None or self.scheduler.due() else self.scheduler.wake_at()

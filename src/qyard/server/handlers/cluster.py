@@ -35,6 +35,8 @@ async def manage_objects(server: Server, request: Request, reply: Reply) -> list
                 reply.send(failure(name, error))
             if slices.spent:
                 await slices.pause()
+    if request.options.get("kind") in ("node", "host"):
+        server.scheduling.vnodes_changed()
     return []
 
 
