@@ -24,6 +24,16 @@ def cluster(new_cluster):
     return new_cluster
 
 
+@pytest.fixture
+def svr(new_cluster):
+    """A running cluster with 4 CPUs, whose server and node are called svr."""
+    new_cluster.home.mkdir()
+    (new_cluster.home / "pbs.conf").write_text(f"PBS_SERVER=svr\nPBS_HOME={new_cluster.home}\n")
+    new_cluster.up()
+    new_cluster.qmgr("set node svr resources_available.ncpus = 4")
+    return new_cluster
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     """CI has everything that the tests need, so there a skip hides a fault."""

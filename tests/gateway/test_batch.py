@@ -40,15 +40,6 @@ def munged():
 
 
 @pytest.fixture
-def svr(new_cluster):
-    new_cluster.home.mkdir()
-    (new_cluster.home / "pbs.conf").write_text(f"PBS_SERVER=svr\nPBS_HOME={new_cluster.home}\n")
-    new_cluster.up()
-    new_cluster.qmgr("set node svr resources_available.ncpus = 4")
-    return new_cluster
-
-
-@pytest.fixture
 def port(svr, munged):
     return start_gateway(svr, "--auth", "munge,resvport", "--munge-socket", munged)
 

@@ -26,14 +26,6 @@ OLD_HOME = {
 }
 
 
-@pytest.fixture
-def svr(new_cluster):
-    new_cluster.home.mkdir()
-    (new_cluster.home / "pbs.conf").write_text(f"PBS_SERVER=svr\nPBS_HOME={new_cluster.home}\n")
-    new_cluster.up()
-    return new_cluster
-
-
 def everything(cluster):
     return cluster.qmgr("print server", "print sched", "print node @default", "print hook")
 
@@ -158,6 +150,6 @@ def test_a_setting_that_qyard_lacks_is_taken_only_if_it_asks_for_nothing(cluster
 
 
 def test_creating_a_vnode_that_its_mom_has_made_sets_it(svr):
-    svr.qmgr("create node svr resources_available.ncpus = 7")
+    svr.qmgr("unset node svr resources_available.ncpus", "create node svr resources_available.ncpus = 7")
     assert "ncpus = 7" in svr.qmgr("list node svr")
     assert "already exists" in svr.run("qmgr", "-c", "create node svr").stderr

@@ -43,6 +43,7 @@ def integer(value: int) -> bytes:
 
 
 _SMALL = [integer(value) for value in range(1000)]
+_ONE_DIGIT = {_SMALL[value]: value for value in range(10)}
 
 
 def counted(data: bytes) -> bytes:
@@ -72,6 +73,9 @@ class Reader:
 
     def integer(self) -> int:
         payload, at, count = self._payload, self._at, 1
+        if (digit := _ONE_DIGIT.get(payload[at : at + 2])) is not None:
+            self._at = at + 2
+            return digit
         while at < len(payload):
             sign = payload[at]
             signed = sign in (_PLUS, _MINUS)

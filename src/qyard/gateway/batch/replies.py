@@ -6,10 +6,11 @@ from qyard.model.text import printable
 
 NULL, QUEUE, READY, COMMIT, SELECT, STATUS, TEXT, LOCATE = range(1, 9)
 DELETE = 11
+_CHOICES = [dis.integer(choice) for choice in range(DELETE + 1)]
 
 
 def reply(choice: int, body: bytes = b"", code: int = 0, *, is_part: bool = False) -> bytes:
-    return dis.packet(b"+2+2%b+0%b+%d%b" % (dis.integer(code), dis.integer(choice), is_part, body))
+    return dis.packet(b"+2+2%b+0%b+%d%b" % (dis.integer(code), _CHOICES[choice], is_part, body))
 
 
 DONE = reply(NULL)

@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import math
+import time
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -16,6 +18,7 @@ from qyard.model.errors import PbsError
 RESVPORT, MUNGE = "resvport", "munge"
 _STRANGER_SECONDS = 60
 _IDLE_SECONDS = 900
+_WATCH_SECONDS = 10
 _STRANGERS_PER_ADDRESS = 2_000
 _SECURITY_EVENT = 0x20
 _log = logging.getLogger("gateway")
@@ -56,19 +59,20 @@ class Session:
         self._writer = writer
         self._desk: Desk | None = None
         self._is_background_qsub = False
-        self._clock = asyncio.timeout(_STRANGER_SECONDS)
+        self._deadline = time.monotonic() + _STRANGER_SECONDS
+        self._watch()
 
     async def run(self) -> None:
         self._gateway.strangers[self._peer] = self
         self._gateway.strangers_from[self._peer.address] += 1
         try:
-            async with self._clock:
-                while (request := requests.decode(await self._packet())).kind != Kind.DISCONNECT:
-                    await self._take(request)
+            while (request := requests.decode(await self._packet())).kind != Kind.DISCONNECT:
+                await self._take(request)
         except PbsError as error:
             self._note(error)
             self._writer.write(replies.refusal(error, with_hint=True))
         finally:
+            self._timer.cancel()
             self._no_longer_a_stranger()
             if self._desk:
                 self._desk.close()
@@ -84,9 +88,14 @@ class Session:
     def _note(self, error: PbsError) -> None:
         self._gateway.office.log(_SECURITY_EVENT, "Req", self._peer.address, f"Connection refused: {error}")
 
-    def _allow(self, seconds: float | None) -> None:
-        if not self._clock.expired():
-            self._clock.reschedule(seconds and asyncio.get_running_loop().time() + seconds)
+    def _allow(self, seconds: float) -> None:
+        self._deadline = time.monotonic() + seconds
+
+    def _watch(self) -> None:
+        """One timer looks at the deadline now and then, since setting a timer for each request is dear."""
+        if time.monotonic() > self._deadline:
+            self._writer.transport.abort()
+        self._timer = asyncio.get_running_loop().call_later(_WATCH_SECONDS, self._watch)
 
     async def _packet(self) -> bytes:
         header = await self._reader.readexactly(dis.HEADER)
@@ -109,7 +118,7 @@ class Session:
         elif not self._desk or request.user != self._desk.user:
             raise PbsError(errors.BADCRED, f"the connection is not authenticated as {request.user[:80]}")
         else:
-            self._allow(None)
+            self._allow(math.inf)
             async for packet in self._desk.answer(request):
                 await self._send(packet)
             self._allow(_IDLE_SECONDS)

@@ -33,7 +33,8 @@ _ALL_MAY_READ_AND_WRITE = 0x3F
 _IS_ARRAY = ("array", "eq", "True")
 # qmgr prints only the resources that follow one of this name.
 _END_OF_BUILT_IN = "|unknown|"
-_MEMO_SIZE = 50_000
+_MEMO_SIZE = 20_000
+_MEMO_FIELD_LENGTH = 1000
 
 
 class _Encodings(dict[str, tuple[bytes, int]]):
@@ -44,8 +45,15 @@ class _Encodings(dict[str, tuple[bytes, int]]):
         for kind, name, text in fields.flatten(field):
             attribute, _, resource = name.partition(".")
             entries += [dis.attribute(attribute, resource, one) for one in _values(kind, text)]
-        found = self[field] = b"".join(entries), len(entries)
+        found = b"".join(entries), len(entries)
+        if len(field) < _MEMO_FIELD_LENGTH:
+            if len(self) >= _MEMO_SIZE:
+                self.clear()
+            self[field] = found
         return found
+
+
+_encodings = _Encodings()
 
 
 def _values(kind: str, text: str) -> list[str]:
@@ -58,7 +66,7 @@ async def answer(upstream: Upstream, local: calls.Local, request: Request) -> As
     targets, conditions = _subjects(local, request)
     options = _wanted(table, request.body[1]) | (calls.job_options(request.extend) if kind == "job" else {})
     refusals: list[Refusal] = []
-    encodings, prefix = _Encodings(), dis.integer(number)
+    prefix = dis.integer(number)
     objects: list[bytes] = []
     # A subjob does not show `array`, but meets a condition on it.
     only_arrays = "subjobs" in options and _IS_ARRAY in conditions
@@ -69,17 +77,14 @@ async def answer(upstream: Upstream, local: calls.Local, request: Request) -> As
     async for page in upstream.status(kind, targets, options, refusals.append, conditions):
         if objects:
             yield replies.listing(replies.STATUS, objects, is_part=True)
-        if len(encodings) > _MEMO_SIZE:
-            encodings.clear()
         objects = []
         for name, found in fields.objects([page]):
             if only_arrays and "[" not in name:
                 continue
             if kind == "resource" and "p" in request.extend:
                 found = _in_numbers(found)
-            entries = [encodings[field] for field in found]
-            count = dis.integer(sum([count for _, count in entries]))
-            objects.append(b"".join([prefix, dis.string(name), count, *[data for data, _ in entries]]))
+            entries, counts = zip((b"", 0), *map(_encodings.__getitem__, found), strict=True)
+            objects.append(b"".join((prefix, dis.string(name), dis.integer(sum(counts)), *entries)))
     if refusals and not objects:
         raise refusals[0]
     if kind == "node" and not objects:
