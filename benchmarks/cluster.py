@@ -7,6 +7,7 @@ Run it with the project's Python: benchmarks/cluster.py [--hosts N]
 import argparse
 import asyncio
 import gc
+import logging
 import multiprocessing
 import os
 import signal
@@ -67,6 +68,7 @@ async def pretend(files, counts, go):
     moms = [MockMom(read_credential(file), counts) for file in files]
     # A collection over thousands of connections is no cost that a real MoM has.
     gc.disable()
+    logging.disable()
     go.wait()
     tasks = []
     for mom in moms:
@@ -124,6 +126,7 @@ class Bench:
         until(lambda: len(site.heads()) == 2)
         self.fail_over("frozen", signal.SIGSTOP, "spare", "svr")
         assert len(site.head.out("qselect", "-T", "-s", "R").split()) == self.count(LAUNCHED) == jobs
+        print(f"Sessions beyond one for each host and leader: {self.count(WELCOMED) - 3 * self.hosts}")
 
     def submit_one_by_one(self, count):
         connection = Connection(home=Home(self.site.head.env["PBS_CONF_FILE"]))

@@ -72,7 +72,7 @@ class Pretender:
         self.welcomed = asyncio.Event()
 
     def opened(self, session):
-        session.send(Hello("n2", Inventory(self.vnodes), []))
+        session.send(Hello("n2", Inventory(self.vnodes, {"a\0b": ("long", ""), "c": ("colour", "")}), []))
 
     def received(self, session, messages):
         self.welcomed.set()
@@ -99,8 +99,12 @@ def pretend(site, name, role, vnodes, patience):
 
 
 def test_a_mom_is_the_host_of_its_credential_whatever_it_says(site):
-    pretend(site, "odd.example", [], {"n2": {"resources_available.ncpus": "99"}, "extra": {}}, 30)
-    assert "Mom = odd.example" in site.head.out("pbsnodes", "-v", "extra")
+    vnodes = {"n2": {"resources_available.ncpus": "99"}, "n4": {"resources_available.host": "n2", "pcpus": "1"}}
+    pretend(site, "odd.example", [], vnodes, 30)
+    shown = site.head.out("pbsnodes", "-v", "n4")
+    assert "Mom = odd.example" in shown and "host = odd.example" in shown
+    assert "Mom = n4" in site.add("n4").head.out("pbsnodes", "-v", "n4")
+    assert site.head.read("server_logs").count("Leading on") == 1
     shown = site.head.out("pbsnodes", "-v", "n2")
     assert "Mom = n2" in shown and "state = free" in shown and "= 99" not in shown
 

@@ -35,7 +35,8 @@ async def carry(one, other):
     while one.packets or other.packets:
         for sender, receiver in ((one, other), (other, one)):
             if sender.packets:
-                assert len(data := sender.packets.popleft()) <= HEADER.size + CHUNK
+                data = sender.packets.popleft()
+                assert len(data) <= HEADER.size + CHUNK
                 kind, _, _, number, channel = HEADER.unpack_from(data)
                 if not receiver.trunk.ended:
                     receiver.trunk.take(kind, number, channel, data[HEADER.size :])

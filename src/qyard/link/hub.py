@@ -53,18 +53,23 @@ class Hub:
         self.trunks: dict[str, _HostTrunk] = {}
         self._leads = leads
         self._closed = False
+        self._leader = ""
+        self._round = SHORTEST_ROUND
 
     async def serve(self, leader: str, hosts_expected: int) -> None:
+        self._leader = leader
         await self.broker.subscribe(FROM_ANYONE, self._take)
         while self._leads():
-            pause = max(SHORTEST_ROUND, max(len(self.trunks), hosts_expected) / _BEATS_PER_SECOND)
-            beacon = msgspec.json.encode(Beacon(leader, time.time(), pause))
-            self.broker.publish(EVERYONE, packet(BEACON, self.term, body=beacon))
-            await asyncio.sleep(pause)
+            self._round = max(SHORTEST_ROUND, max(len(self.trunks), hosts_expected) / _BEATS_PER_SECOND)
+            self.broker.publish(EVERYONE, packet(BEACON, self.term, body=self._beacon()))
+            await asyncio.sleep(self._round)
             for trunk in list(self.trunks.values()):
                 trunk.silent_rounds += 1
                 if trunk.silent_rounds > SILENT_ROUNDS:
                     trunk.end("it has been silent for too long")
+
+    def _beacon(self) -> bytes:
+        return msgspec.json.encode(Beacon(self._leader, time.time(), self._round))
 
     def _take(self, subject: str, data: bytes) -> None:
         if self._closed or len(data) < HEADER.size or not self._leads():
@@ -86,7 +91,7 @@ class Hub:
         if old := self.trunks.get(host):
             old.end("it has begun another")
         self.trunks[host] = _HostTrunk(self, host, role, session)
-        self.broker.publish(subject_to(host), packet(ACCEPT, self.term, session))
+        self.broker.publish(subject_to(host), packet(ACCEPT, self.term, session, self._beacon()))
 
     def close(self) -> None:
         self._closed = True

@@ -18,7 +18,10 @@ SHORTEST_ROUND = 2.0
 
 
 class Beacon(Struct):
-    """The leader's heartbeat, to all hosts at once. Each answers with a BEAT, or with OPEN if it has no session."""
+    """The leader's heartbeat, to all hosts at once. Each answers with a BEAT, or with OPEN if it has no session.
+
+    An ACCEPT carries one too, so that a new session knows how long a silence to expect.
+    """
 
     leader: str
     time: float

@@ -30,6 +30,7 @@ from qyard.model.messages import Order
 
 _PROBE_SECONDS = 3
 _REDIAL_SECONDS = 0.2
+_REOPEN_SECONDS = 1.0
 _read_beacon = msgspec.json.Decoder(Beacon).decode
 _log = logging.getLogger("link")
 
@@ -85,8 +86,9 @@ class Uplink:
                     return
 
     def _ask(self) -> None:
-        self._asking = self._asking or secrets.randbits(63) + 1
-        self._publish(packet(OPEN, self._term, self._asking))
+        if self._trunk is None:
+            self._asking = self._asking or secrets.randbits(63) + 1
+            self._publish(packet(OPEN, self._term, self._asking))
 
     def _take(self, subject: str, data: bytes) -> None:
         kind, term, session, number, channel = HEADER.unpack_from(data)
@@ -95,8 +97,9 @@ class Uplink:
         if term > self._term:
             self._term = term
             self._end("another server has taken over")
-        if kind == BEACON:
+        if kind in (BEACON, ACCEPT):
             self._heard, self._patience = True, SILENT_ROUNDS * _read_beacon(data[HEADER.size :]).next_in
+        if kind == BEACON:
             if self._trunk:
                 self._trunk.send(BEAT, self._trunk.received)
             else:
@@ -104,7 +107,7 @@ class Uplink:
         elif self._trunk and session == self._trunk.session:
             self._trunk.take(kind, number, channel, data[HEADER.size :])
         elif kind == ACCEPT and session == self._asking:
-            self._trunk, self._asking, self._heard = _LeaderTrunk(term, session, self._publish, self._forget), 0, True
+            self._trunk, self._asking = _LeaderTrunk(term, session, self._publish, self._forget), 0
             self._changed(term, True)
             self._linked.set()
 
@@ -118,6 +121,8 @@ class Uplink:
         self._changed(self._term, False)
         if why:
             _log.warning("The session with the server has ended: %s", why)
+            # In a large cluster the next beacon is far off.
+            asyncio.get_running_loop().call_later(_REOPEN_SECONDS, self._ask)
 
     async def dial(self, dial: Dial, protocol: asyncio.Protocol) -> None:
         """Connect the protocol to the leader, waiting for one if need be.

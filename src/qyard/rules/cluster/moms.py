@@ -79,8 +79,7 @@ def check_silence(state: State, name: str) -> None:
 
 def take_inventory(state: State, name: str, inventory: Inventory) -> None:
     for resource, (type_name, flags) in inventory.resources.items():
-        if not state.catalog.find(resource):
-            resources.put(state, Resource(resource, type_name, flags, found=True))
+        resources.report(state, name, Resource(resource, type_name, flags, found=True))
     for vnode_name, typed in inventory.vnodes.items():
         vnodes.report(state, name, vnode_name, typed)
     for vnode in [state.vnodes[one] for one in state.moms[name].vnodes if one not in inventory.vnodes]:

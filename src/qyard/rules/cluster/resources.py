@@ -7,11 +7,14 @@ from qyard.model import errors
 from qyard.model.ask import SCHEDSELECT, Ask
 from qyard.model.attributes.config import RESOURCE
 from qyard.model.attributes.table import bad_value
+from qyard.model.effects import ADMIN
 from qyard.model.errors import PbsError
 from qyard.model.request import Request
-from qyard.model.resources import BUILT_IN, RESOURCE_NAME, Resource
+from qyard.model.resources import BUILT_IN, NUMERIC_TYPES, RESOURCE_NAME, Resource
 from qyard.model.state import State
 from qyard.rules.cluster import hooks, settings, vnodes
+
+_FOUND_TYPES = NUMERIC_TYPES | {"string", "string_array", "boolean"}
 
 
 def create(state: State, request: Request, name: str) -> None:
@@ -92,6 +95,20 @@ def _users(state: State, name: str, on_vnodes: bool) -> Iterator[tuple[str, str]
     for kind, which, own in owners:
         if any(key.partition(".")[2] == name or (key in naming and mention(text)) for key, text in own.all.items()):
             yield kind, which
+
+
+def report(state: State, mom: str, resource: Resource) -> None:
+    """Define a resource that a MoM has found, unless it is known."""
+    if state.catalog.find(resource.name):
+        return
+    if (
+        RESOURCE_NAME.fullmatch(resource.name)
+        and resource.type in _FOUND_TYPES
+        and set(resource.flags) <= set("qfnhrim")
+    ):
+        put(state, resource)
+    else:
+        state.log(ADMIN, "Node", mom, f"Not taken from its MoM: the resource {resource.name[:80]!r}")
 
 
 def put(state: State, resource: Resource) -> None:

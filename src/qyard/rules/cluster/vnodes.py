@@ -101,7 +101,9 @@ def need(state: State, name: str) -> Vnode:
 def report(state: State, mom: str, name: str, typed: dict[str, str]) -> None:
     """Take a MoM's word on one vnode. A bad value is logged and left out."""
     old = state.vnodes.get(name)
-    if not NAME.fullmatch(name) or (old and old.mom.name != mom and not old.stale):
+    # A host's own name is its own, even if another MoM reported a vnode of that name first.
+    taken = old and old.mom.name != mom and not old.stale and not (name == mom and old.reported)
+    if taken or not NAME.fullmatch(name):
         state.log(ADMIN, "Node", name, f"Not taken from {mom}: it is another MoM's vnode, or not a name")
         return
     reported: dict[str, str] = {}
@@ -110,9 +112,12 @@ def report(state: State, mom: str, name: str, typed: dict[str, str]) -> None:
             reported |= read_reported(state, key, text)
         except PbsError as error:
             state.log(ADMIN, "Node", name, f"Not taken from its MoM: {key} = {text}: {error}")
+    if (host := reported.get("resources_available.host", mom)) != mom and host in state.moms:
+        state.log(ADMIN, "Node", name, f"Not taken from {mom}: the host {host} has a MoM of its own")
+        del reported["resources_available.host"]
     if old is None:
         put(state, name, VnodeRecord(mom, reported, changed=int(state.now)))
-    elif old.stale or reported != old.reported:
+    elif old.stale or old.mom.name != mom or reported != old.reported:
         put(state, name, replace(record_of(old), mom=mom, reported=reported, stale=False))
 
 
