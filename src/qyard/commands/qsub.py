@@ -5,10 +5,10 @@ from qyard.client.job_options import QSUB as COMMAND
 from qyard.client.options import Arguments, UsageError
 from qyard.client.script import read_open_script, read_script
 from qyard.client.submission import DirectiveError, Layer, Submission
+from qyard.client.watching import exit_code
 from qyard.commands.shared.console import complain, run, write
 
 _INTERRUPTED = 2
-_NEVER_RAN = 3
 
 
 def main(arguments: list[str]) -> int:
@@ -85,6 +85,4 @@ def _script(path: str) -> bytes:
 def _exit_status(job_id: str, status: str, reason: str = "") -> int:
     if reason:
         complain(f"qsub: {job_id} {reason}")
-    if not status:
-        return _NEVER_RAN
-    return int(status) & 0xFF or int(status != "0")
+    return exit_code(status)

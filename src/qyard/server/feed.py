@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from qyard.model import bounds
 from qyard.model.job import ON_NODES, Job
 from qyard.model.request import Caller
 from qyard.model.state import State, Unsaved
 from qyard.rules import access
 
-_PENDING_CHANGES = 100_000
 KINDS = ("job", "node", "queue", "resv", "server")
-_KIND_OF_RECORD = {"vnode": "node", "queue": "queue", "reservation": "resv", "settings": "server"}
+_KIND_OF_RECORD = {"vnode": "node", "queue": "queue", "reservation": "resv", "settings": "server", "resource": "server"}
 # By kind and name. A job comes along, since one that is over is no longer in the state.
 Changes = dict[tuple[str, str], Job | None]
 
@@ -39,7 +39,7 @@ class Watcher:
                 self._pending[key] = job
         if self._pending:
             self._woken.set()
-        if len(self._pending) > _PENDING_CHANGES:
+        if len(self._pending) > bounds.PENDING_CHANGES:
             self._pending = None
 
     async def wait(self) -> None:

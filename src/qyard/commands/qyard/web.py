@@ -4,9 +4,7 @@ import os
 from importlib.util import find_spec
 
 from qyard.client.options import Arguments, Command, Option, UsageError, illegal
-from qyard.commands.shared import homes
-from qyard.daemon import process
-from qyard.home import Home
+from qyard.commands.shared import gateways, homes
 
 COMMAND = Command(
     "qyard web",
@@ -29,17 +27,9 @@ def perform(arguments: Arguments) -> int:
     if "--key" in arguments and "--cert" not in arguments:
         raise UsageError("--key needs --cert")
     files = [arguments.get(flag) and os.path.abspath(arguments.get(flag)) for flag in ("--cert", "--key")]
-    options = *_endpoint(arguments.get("--listen")), *files
-    if not os.path.exists(conf_file := homes.conf_file(arguments)):
-        raise UsageError(f"there is no cluster in {os.path.dirname(conf_file)}", "start one with `qyard up`", status=1)
-    home = Home(conf_file)
-    if "--detach" not in arguments:
-        process.become(_MODULE, home, *options)
-    try:
-        process.await_ready(process.spawn(_MODULE, home, *options))
-    except process.StartError as error:
-        raise UsageError(str(error), status=1) from None
-    return 0
+    return gateways.start(
+        _MODULE, gateways.find_home(arguments), arguments, *_endpoint(arguments.get("--listen")), *files
+    )
 
 
 def _endpoint(typed: str) -> tuple[str, str]:

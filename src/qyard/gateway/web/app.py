@@ -12,10 +12,9 @@ from qyard.client.exceptions import typed_errors
 from qyard.gateway.web import openapi, replies
 from qyard.gateway.web.calls import Accepted, Call, Gateway, Operation, json_bytes
 from qyard.gateway.web.operations import API, OPERATIONS
-from qyard.model import errors
+from qyard.model import bounds, errors
 from qyard.model.errors import PbsError
 
-_WEB_BODY_BYTES = 16 << 20
 _PAGE = Path(__file__).parent / "page"
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 # With trusted types required and none allowed, the browser refuses to parse any string as markup.
@@ -27,12 +26,12 @@ _HEADERS = {
     "Cache-Control": "no-store",
     "Server": "qyard",
 }
-_TOO_LARGE = f"a request's body may hold at most {_WEB_BODY_BYTES >> 20} MiB"
+_TOO_LARGE = f"a request's body may hold at most {bounds.WEB_BODY_BYTES >> 20} MiB"
 _log = logging.getLogger("web")
 
 
 def application(gateway: Gateway) -> web.Application:
-    app = web.Application(middlewares=[_as_json], client_max_size=_WEB_BODY_BYTES)
+    app = web.Application(middlewares=[_as_json], client_max_size=bounds.WEB_BODY_BYTES)
     app.on_response_prepare.append(_add_headers)
     for operation in OPERATIONS:
         app.router.add_route(operation.method, operation.path, partial(_handle, gateway, operation))
@@ -85,8 +84,8 @@ async def _handle(gateway: Gateway, operation: Operation, request: web.Request) 
 
 
 async def _inputs(operation: Operation, request: web.Request) -> list[object]:
-    if (size := request.content_length or 0) > _WEB_BODY_BYTES:
-        raise web.HTTPRequestEntityTooLarge(_WEB_BODY_BYTES, size)
+    if (size := request.content_length or 0) > bounds.WEB_BODY_BYTES:
+        raise web.HTTPRequestEntityTooLarge(bounds.WEB_BODY_BYTES, size)
     given: dict[str, object] = {}
     for name, text in request.query.items():
         if name != "where" and name in given:

@@ -12,18 +12,17 @@ from qyard.gateway.upstream import Upstream
 from qyard.gateway.web.calls import Call, json_bytes
 from qyard.gateway.web.replies import error_body
 from qyard.gateway.web.schemas import Watched
-from qyard.model import errors, values
+from qyard.model import bounds, errors, values
 from qyard.model.errors import PbsError
 
-_WEB_STREAMS_PER_USER = 100
 MEDIA_TYPE = "text/event-stream"
 _HEARTBEAT_SECONDS = 15
 
 
 async def stream(call: Call, query: Watched) -> web.StreamResponse:
     user, streams = call.bearer.user, call.gateway.streams
-    if streams[user] >= _WEB_STREAMS_PER_USER:
-        raise PbsError(errors.RESCUNAV, f"a user may have {_WEB_STREAMS_PER_USER} streams at once")
+    if streams[user] >= bounds.WEB_STREAMS_PER_USER:
+        raise PbsError(errors.RESCUNAV, f"a user may have {bounds.WEB_STREAMS_PER_USER} streams at once")
     kinds = ["resv" if kind == "reservation" else kind for kind in values.parse_words(query.kinds)]
     upstream = Upstream(call.gateway.home, user, call.bearer.host)
     streams[user] += 1

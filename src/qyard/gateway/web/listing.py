@@ -6,8 +6,8 @@ from qyard.client.connection import Change, Refusal
 from qyard.client.fields import rows
 from qyard.gateway.web import translate
 from qyard.gateway.web.calls import Call
-from qyard.gateway.web.schemas import WEB_PAGE, Listed, ListedJobs, Nothing, Shown
-from qyard.model import errors, values
+from qyard.gateway.web.schemas import Listed, ListedJobs, Nothing, Shown
+from qyard.model import bounds, errors, values
 from qyard.model.errors import PbsError
 
 
@@ -46,7 +46,7 @@ async def list_jobs(call: Call, query: ListedJobs) -> object:
     conditions += [(name, "eq", text) for name, text in named.items() if text]
     switches = {"history": query.finished or "F" in query.state, "live_subjobs": query.subjobs}
     ids = _ids("job", query)
-    limit = WEB_PAGE if ids else query.limit
+    limit = bounds.WEB_PAGE if ids else query.limit
     options = {name: "1" for name, on in switches.items() if on} | {"after": query.after, "limit": str(limit + 1)}
     items, missing = await _fetch(call, "job", ids, query, options, conditions)
     if len(items) <= limit:
@@ -83,7 +83,7 @@ async def _matching(call: Call, kind: str, conditions: list[Change]) -> set[str]
 
 
 def _ids(kind: str, query: Listed) -> list[str]:
-    if len(ids := query.ids.split()) > WEB_PAGE:
+    if len(ids := query.ids.split()) > bounds.WEB_PAGE:
         raise _too_many()
     if ids and query.after:
         raise PbsError(errors.IVALREQ, "`ids` gives one page, so `after` does not go with it")
@@ -91,7 +91,7 @@ def _ids(kind: str, query: Listed) -> list[str]:
 
 
 def _too_many() -> PbsError:
-    return PbsError(errors.IVALREQ, f"`ids` may name at most {WEB_PAGE} objects")
+    return PbsError(errors.IVALREQ, f"`ids` may name at most {bounds.WEB_PAGE} objects")
 
 
 async def _fetch(

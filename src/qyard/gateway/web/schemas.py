@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-WEB_PAGE = 10_000
+from qyard.model import bounds
 
 
 def _about(text: str) -> Meta:
@@ -37,7 +37,7 @@ class Listed(Shown):
         list[str],
         Meta(description="`NAME=VALUE` or `NAME!=VALUE`. Jobs also take `<`, `<=`, `>` and `>=`.", max_length=32),
     ] = []
-    limit: Annotated[int, Meta(ge=1, le=WEB_PAGE, description="How many on a page.")] = 100
+    limit: Annotated[int, Meta(ge=1, le=bounds.WEB_PAGE, description="How many on a page.")] = 100
     after: Annotated[str, _about("The last page's `next`.")] = ""
     rows: Annotated[bool, _about("Give each item as a list of texts: its id, then `fields`. This is quicker.")] = False
 

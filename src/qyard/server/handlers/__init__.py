@@ -1,10 +1,16 @@
 """One handler for each verb of docs/protocol.md. It calls the rules, and does the waiting that they cannot."""
 
-from qyard.server.handlers import cluster, explaining, jobs, reservations, streams
+from qyard.server.handlers import cluster, explaining, jobs, reservations, streams, tokens, watching
 from qyard.server.handlers.common import Handler
 
 HANDLERS: dict[str, Handler] = (
-    jobs.HANDLERS | cluster.HANDLERS | reservations.HANDLERS | explaining.HANDLERS | streams.HANDLERS
+    jobs.HANDLERS
+    | cluster.HANDLERS
+    | reservations.HANDLERS
+    | tokens.HANDLERS
+    | watching.HANDLERS
+    | explaining.HANDLERS
+    | streams.HANDLERS
 )
 # Verbs that change nothing.
-READING = frozenset({"status", "wait", "why"})
+READING = frozenset({"status", "wait", "watch", "why"})

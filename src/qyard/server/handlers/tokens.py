@@ -1,7 +1,7 @@
 """Requests about the tokens of `qyard web`."""
 
 from qyard.daemon import tokens
-from qyard.model import errors, values
+from qyard.model import bounds, errors, values
 from qyard.model.effects import SECURITY
 from qyard.model.errors import PbsError
 from qyard.model.request import MANAGER, Request
@@ -10,8 +10,6 @@ from qyard.server.core import Server
 from qyard.server.handlers.common import Handler
 from qyard.server.reply import Reply
 
-_TOKEN_SECONDS = 366 * 86400
-
 
 async def issue(server: Server, request: Request, reply: Reply) -> list[str]:
     state, caller = server.state, request.caller
@@ -19,8 +17,8 @@ async def issue(server: Server, request: Request, reply: Reply) -> list[str]:
         seconds = values.parse_duration(request.options.get("lifetime", ""))
     except ValueError as error:
         raise PbsError(errors.BADATVAL, str(error)) from None
-    if not 0 < seconds <= _TOKEN_SECONDS:
-        raise PbsError(errors.BADATVAL, f"a token lasts from a second to {_TOKEN_SECONDS // 3600} hours")
+    if not 0 < seconds <= bounds.TOKEN_SECONDS:
+        raise PbsError(errors.BADATVAL, f"a token lasts from a second to {bounds.TOKEN_SECONDS // 3600} hours")
     bearer = tokens.Bearer(caller.user, caller.host, int(state.now) + seconds)
     token = tokens.issue(server.home, bearer)
     state.log(SECURITY, "Svr", state.name, f"Token issued to {caller}, expires={bearer.expires}")

@@ -3,7 +3,7 @@
 import { rowsOf } from "./api.js";
 import { $, LongList, el, setOptions } from "./dom.js";
 import { cluster } from "./mirror.js";
-import { STATES, count, length, link, moment, now, short } from "./words.js";
+import { STATES, count, length, link, moment, now, short, vnodesOf } from "./words.js";
 
 const RANK = Object.fromEntries(Object.keys(STATES).map((state, rank) => [state, rank]));
 const COLUMNS = [
@@ -25,7 +25,10 @@ const since = job => job.started || job.submitted;
 function comment(job) {
   if (job.counts) return job.counts.replace("Expired", "Ended").toLowerCase().replace(/(\w+):(\d+)/g, "$2 $1,").slice(0, -1);
   const promise = job.state === "Q" && cluster.promises.get(job.id);
-  return (promise ? `Starts by ${moment(promise)}. ` : "") + (comments.get(job.id) ?? "");
+  const text = comments.get(job.id) ?? "";
+  const [, placement] = /^Job run at .*? on (\(.*\))$/.exec(text) ?? [];
+  if (placement) return `on ${[...vnodesOf(placement)].slice(0, 50).join(", ")}`;
+  return (promise ? `Starts by ${moment(promise)}. ` : "") + text.replace(/^Not Running: /, "");
 }
 
 const list = new LongList($("jobs"), 26, job => [job, comment(job), length(now() - since(job)), job.id === view.chosen], buildRow);

@@ -52,7 +52,7 @@ function place(bar, start, end) {
 function buildLane([lane, , isChosen]) {
   const times = `${moment(lane.start)} – ${lane.end ? moment(lane.end) : "no walltime"}`;
   const bar = el("div", { className: `span ${lane.look}${lane.end ? "" : " endless"}`, title: `${lane.id}: ${times}, ${lane.about}` },
-    `${count(lane.cpus)} ${lane.cpus === 1 ? "CPU" : "CPUs"} · ${lane.about}`);
+    el("span", {}, lane.about));
   place(bar, lane.start, lane.end);
   if (lane.kind === "reservation") {
     bar.append(el("div", { className: "grip start" }), el("div", { className: "grip end" }));
@@ -61,6 +61,7 @@ function buildLane([lane, , isChosen]) {
   const later = lane.start >= range.from + range.span && el("span", { className: "beyond" }, `${moment(lane.start)} →`);
   return el("a", { className: `lane${isChosen ? " chosen" : ""}`, href: link(lane.kind, lane.id), draggable: false },
     el("span", { className: "name" }, el("span", { className: "faint" }, short(lane.id)), ` ${lane.name}`),
+    el("span", { className: "cpus faint" }, count(lane.cpus)),
     el("div", { className: "track" }, later || bar));
 }
 
@@ -80,7 +81,7 @@ function drag(down, bar, lane) {
     else if (grip.contains("start")) start = Math.min(snapped(start + shift), end - range.snap);
     else [start, end] = [snapped(start + shift), snapped(start + shift) + end - start];
     draft = { id: lane.id, start, end };
-    bar.firstChild.data = `${moment(start)} – ${moment(end)}`;
+    bar.firstChild.textContent = `${moment(start)} – ${moment(end)}`;
     place(bar, start, end);
   };
   bar.onlostpointercapture = () => {
@@ -98,7 +99,7 @@ export function drawTimeline(id = chosen) {
   for (let time = range.from; time < range.from + range.span; time += range.tick) {
     ticks.push(el("span", { style: { left: percent(time) } }, range.tick >= DAY || clock(time) === "00:00" ? day(time + 3600) : clock(time)));
   }
-  $("axis").replaceChildren(el("div", {}, ticks));
+  $("axis").replaceChildren(el("b", {}, "CPUs"), el("div", {}, ticks));
   $("lanes").style.setProperty("--now", percent(now()));
   $("lanes").style.setProperty("--tick", percent(range.from + range.tick));
   list.show(lanes(), cluster.version ? "Nothing is running, promised or reserved." : "Loading…");
