@@ -119,7 +119,7 @@ class Obvious:
         (chunk,) = ask.chunks
         busy = {name for uses in moments for use in uses for name in use.vnodes}
         taken = {name for uses in moments for use in uses for name in use.alone}
-        placement = []
+        placement, arrangement = [], ask.place.arrangement if chunk.count > 1 else "free"
         for host in self.hosts.values():
             free = {
                 vnode.name: {r: vnode.capacity.get(r, 0) - peak(moments, (vnode.name, r)) for r, _ in chunk.amounts}
@@ -128,7 +128,7 @@ class Obvious:
                 and not self.needs_alone(vnode, ask) & busy
                 and all(vnode.available.get(name, "False") == text for name, text in chunk.matches)
             }
-            while len(placement) < chunk.count and (shares := take(dict(chunk.amounts), free, ask.place.arrangement)):
+            while len(placement) < chunk.count and (shares := take(dict(chunk.amounts), free, arrangement)):
                 placement.append(shares)
                 if ask.place.arrangement == "scatter":
                     break

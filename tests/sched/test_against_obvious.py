@@ -5,46 +5,14 @@ import random
 
 import pytest
 from obvious import NO_END, Obvious, peak, size
-from world import START, World
+from scheduling import random_request, random_world
+from world import START
 
 from qyard.model.proposals import Start
 from qyard.rules import clock, proposals
 from qyard.sched.placing import index, search
 
 SEEDS = int(os.environ.get("SEEDS", "24"))
-
-
-def random_world(pick):
-    world = World(**{f"n{i}": pick.choice([1, 2, 4, 4, 8]) for i in range(pick.choice([1, 3, 6, 10]))})
-    world.qmgr("create", "resource", "rack", type="string", flag="h")
-    world.qmgr("create", "resource", "ssd", type="boolean", flag="h")
-    world.qmgr("create", "resource", "lic", type="long", flag="q")
-    world.qmgr("create", "queue", "high", queue_type="e", enabled=True, started=True, Priority=10)
-    hosts = pick.choice([3, 100])
-    for number, name in enumerate(world.inventories):
-        # No two sets have the same memory, so that their order is plain.
-        offered = {"mem": f"{pick.choice([4, 8]) * 1024 + 2**number}mb", "host": f"h{pick.randrange(hosts)}"}
-        offered |= {"rack": pick.choice("abc")} if pick.random() < 0.8 else {}
-        offered |= {"ssd": "True"} if pick.random() < 0.5 else {}
-        world.inventories[name] |= {f"resources_available.{key}": text for key, text in offered.items()}
-        world.inventories[name]["sharing"] = pick.choice(["default_shared"] * 9 + ["ignore_excl", "force_excl"])
-        world.connect(name)
-        world.qmgr("set", "node", name, Priority=pick.randrange(3))
-    world.qmgr("set", "server", "", {"resources_available.lic": 3}, backfill_depth=pick.choice([0, 1, 1, 2, 5]))
-    world.qmgr(
-        "set", "sched", "default", only_explicit_psets=pick.random() < 0.5, do_not_span_psets=pick.random() < 0.3
-    )
-    if pick.random() < 0.3:
-        world.qmgr("set", "server", max_run="[u:PBS_GENERIC=2],[o:PBS_ALL=5]")
-    return world
-
-
-def random_request(pick):
-    select = f"{pick.choice([1, 1, 1, 2, 3])}:ncpus={pick.choice([1, 1, 2, 3, 4, 6])}"
-    select += pick.choice(["", "", ":mem=1gb", ":mem=3gb"]) + pick.choice(["", "", "", ":ssd=True"])
-    place = pick.choice(["free", "free", "pack", "scatter", "vscatter"])
-    place += pick.choice(["", "", "", ":excl", ":exclhost"]) + pick.choice(["", "", ":group=rack"])
-    return {"select": select, "place": place}
 
 
 class Trial:

@@ -51,7 +51,7 @@ class Bookings:
 
     def _window(self, start: int, end: int) -> Window:
         start = max(start, self._now)
-        return self._picture.calendar.window(self._now, start, max(1, end - start), max(1, end - start))
+        return self._picture.calendar.firm(Window(self._now, start, max(end, start + 1)))
 
     def _is_dedicated(self, start: int, end: int) -> bool:
         dedicated = self._picture.site.policy.hours.next_dedicated(start)
@@ -85,9 +85,9 @@ class Bookings:
 
     def _as_soon_as_possible(self, reservation: Reservation) -> Book | Deny:
         ask, length = reservation.ask, reservation.current.end - reservation.current.start
-        hours, start = self._picture.site.policy.hours, self._now
-        while found := self._picture.calendar.earliest(
-            self._now, start, (length, length), lambda w: self._find(ask, w)
+        hours, calendar, start = self._picture.site.policy.hours, self._picture.calendar, self._now
+        while found := calendar.earliest(
+            self._now, start, (length, length), lambda w: self._find(ask, calendar.firm(w))
         ):
             if (start := found[0]) >= SOME_DAY:
                 return Deny(reservation.id, "it would have to wait for jobs that have no walltime")

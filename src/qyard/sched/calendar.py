@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from qyard.model.ask import Ask
 from qyard.model.job import Job, Run
 from qyard.sched.placing.timeline import FOREVER, Claims, Hold, Span, Timeline, Victims, Window
@@ -50,6 +52,10 @@ class Calendar:
         """For a job that is expected to take `duration`, and may take `longest`."""
         limit = start + longest if self._soft or longest > duration else 0
         return Window(now, start, start + duration, limit, victims, preempted)
+
+    def firm(self, window: Window) -> Window:
+        """The same window, for a reservation."""
+        return replace(window, firm=True) if self._soft else window
 
     def add_hold(self, job: Job, run: Run, claims: Claims, basis: tuple[object, ...], now: int) -> None:
         self._serial += 1

@@ -44,8 +44,6 @@ class Preemption:
     def way_for(self, kind: Kind, level: Level, hopeless: Sieve) -> tuple[Placement, dict[Hold, str]] | None:
         """Where the job could go, and how to preempt each job that is in the way there."""
         demand, targets, now = kind.demand, kind.ask.get("preempt_targets", ""), int(self._picture.state.now)
-        if hopeless.refuses(demand):
-            return None
         ranking = self._rankings.get(targets) or self._rankings.setdefault(targets, self._rank(targets, now))
         count = bisect_left(ranking.levels, level)
 
@@ -102,8 +100,9 @@ class Preemption:
         return picture.levels.of(picture.site.queue(hold.job.queue), over, over_share)
 
 
-def _newest_first(hold: Hold) -> tuple[int, int]:
-    return -hold.job.run.started if hold.job.run else 0, -hold.serial
+def _newest_first(hold: Hold) -> tuple[int, int, int]:
+    job = hold.job
+    return -job.run.started if job.run else 0, -job.number, -(job.index or 0)
 
 
 def _spare(chosen: Victims, claims: Claims, window: Window) -> None:

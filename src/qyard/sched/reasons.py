@@ -55,9 +55,11 @@ class Reasons:
         inside = self._picture.occupancy.inside.get(kind.line.queue.reservation)
         shapes = inside.shapes if inside else self._picture.shapes
         shortages = self._shortages.get(shapes) or self._shortages.setdefault(shapes, Shortages(shapes, self._now))
-        shape = kind.demand.shape
-        stands_in = roughly and len(shapes) > _MANY_SHAPES and shape.smaller in self._plan.sieve.refused
-        on_nodes = shortages.of(shape, shape.smaller if stands_in else None)
+        demand, refused, smaller = kind.demand, self._plan.sieve.refused, None
+        if roughly and len(shapes) > _MANY_SHAPES:
+            for_less_time = demand.smaller.shape if demand.smaller and demand.smaller in refused else None
+            smaller = demand.shape.smaller if demand.shape.smaller in refused else for_less_time
+        on_nodes = shortages.of(demand.shape, smaller)
         if (short := gates.short_pool(kind)) and not (on_nodes and on_nodes.never):
             return gates.budget_refusal(*short)
         return on_nodes

@@ -6,7 +6,7 @@ from qyard.sched.placing import search
 from qyard.sched.placing.layout import Matches
 from qyard.sched.placing.shape import Shape
 from qyard.sched.placing.shapes import Shapes, is_possible
-from qyard.sched.placing.timeline import AS_BUILT, Vector, Window, from_units, unbooked
+from qyard.sched.placing.timeline import AS_BUILT, Vector, Window, from_units
 from qyard.sched.refusal import Cause, Refusal, shown
 
 _VALUES_SHOWN = 8
@@ -17,12 +17,12 @@ class Shortages:
 
     def __init__(self, shapes: Shapes, now: int) -> None:
         self._shapes = shapes
-        self._now = unbooked(now)
+        self._now = Window(now, now, now + 1)
         self._totals: dict[Matches, tuple[Vector, Vector]] = {}
         self._found: dict[Shape, Refusal | None] = {}
 
     def of(self, shape: Shape, smaller: Shape | None = None) -> Refusal | None:
-        """None if only bookings can be in its way. What a smaller shape lacks may stand in, which saves searching."""
+        """None if only later bookings can be in its way. What a smaller shape lacks may stand in, to save a search."""
         if shape not in self._found:
             self._found[shape] = self._find(shape, smaller)
         return self._found[shape]
@@ -68,7 +68,8 @@ class Shortages:
     def _sums(self, pool: Matches) -> tuple[Vector, Vector]:
         if pool not in self._totals:
             nodes = self._shapes.layouts.matching(pool)
-            free = tuple(sum([n for n in column if n > 0]) for column in zip(*[n.free for n in nodes], strict=True))
+            rooms = [node.room(self._now) for node in nodes]
+            free = tuple(sum([n for n in column if n > 0]) for column in zip(*rooms, strict=True))
             self._totals[pool] = free, tuple(map(sum, zip(*[node.capacity for node in nodes], strict=True)))
         return self._totals[pool]
 

@@ -1,11 +1,11 @@
 """One walk down the waiting jobs: the lines are merged into one order, and kinds known to be refused are skipped."""
 
 from bisect import bisect_left
-from heapq import heapify, heappop, heapreplace
+from heapq import heapify, heappop, heappush, heapreplace
 
 from qyard.model.job import Job
 from qyard.sched import gates
-from qyard.sched.backlog import Line, by_key
+from qyard.sched.backlog import Kind, Line, by_key
 from qyard.sched.picture import Picture
 from qyard.sched.plan import Plan, Position
 from qyard.sched.policy.levels import Level
@@ -26,6 +26,7 @@ class Walk:
         self._turns: dict[str, int] = {}
         self._expected: dict[str, float] = {}
         self._starts = 0
+        self._second_rounds: set[tuple[Line, Level]] = set()
 
     def position(self, line: Line, level: Level, key: Key) -> Position:
         options, queue, normal = self._options, line.queue, self._picture.levels.normal
@@ -37,7 +38,7 @@ class Walk:
 
     def run(self, starts: dict[Line, Key] | None) -> Steps:
         """Walk every line, or only some, each from a key on."""
-        plan, scales, heap = self._plan, self.scales, []
+        plan, scales, heap = self._plan, self.scales, list[tuple[Position, int, Cursor]]()
         for line in self._picture.backlog.lines.values() if starts is None else starts:
             cursor = self._cursor(line, 0 if starts is None else bisect_left(line.kinds, starts[line], key=by_key))
             if position := self._advance(cursor):
@@ -47,24 +48,35 @@ class Walk:
             position, starts_then, cursor = heap[0]
             if plan.barrier and position > plan.last_top:
                 return
-            if starts_then == self._starts:
+            if starts_then == self._starts and cursor.at < len(cursor.line.kinds):
                 kind = cursor.line.kinds[cursor.at]
                 key = kind.key
-                if started := (yield from scales.weigh(cursor, kind, position)):
+                if self._picture.levels.by_soft_limits and self._puts_off(cursor, kind, heap):
+                    cursor.at += 1
+                elif started := (yield from scales.weigh(cursor, kind, position)):
                     self._count_start(cursor.line, started)
                 elif kind.key is key:
                     cursor.at += 1
             # A start can only move lines back, so each is looked at again when it comes first.
             if starts_then != self._starts:
-                cursor = self._cursor(cursor.line, cursor.at)
+                cursor = self._cursor(cursor.line, cursor.at, cursor.level)
             if following := self._advance(cursor):
                 heapreplace(heap, (following, self._starts, cursor))
             else:
                 heappop(heap)
             yield None
 
-    def _cursor(self, line: Line, at: int) -> Cursor:
+    def _puts_off(self, cursor: Cursor, kind: Kind, heap: list[tuple[Position, int, Cursor]]) -> bool:
+        """A job that would take its owner past a soft limit waits for a second round of its line, at a lower level."""
+        line, level = cursor.line, level_of(self._picture, cursor.line, kind)
+        if level < cursor.level and (line, level) not in self._second_rounds:
+            self._second_rounds.add((line, level))
+            heappush(heap, (self.position(line, level, kind.key), -1, self._cursor(line, 0, level)))
+        return level < cursor.level
+
+    def _cursor(self, line: Line, at: int, highest: Level | None = None) -> Cursor:
         plan, level = self._plan, level_of(self._picture, line)
+        level = min(level, highest or level)
         preempts = level > self.scales.lowest and not (line.suspended or line.queue.reservation)
         sieve = plan.hopeless[level] if preempts else plan.sieve
         return Cursor(line, at, level, preempts, sieve, bool(line.budgets) and line in plan.were_top.values())

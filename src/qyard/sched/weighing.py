@@ -14,7 +14,7 @@ from qyard.sched.picture import Picture, basis_of, waits
 from qyard.sched.placing.timeline import FOREVER, Hold, unbooked
 from qyard.sched.plan import Plan, Position, budgets_allow, find_room
 from qyard.sched.policy.levels import Level
-from qyard.sched.preempting import Preemption, level_of
+from qyard.sched.preempting import Preemption
 from qyard.sched.vetoes import Vetoes
 
 Steps = Iterator[Proposal | None]
@@ -33,6 +33,10 @@ class Cursor:
     # The refusals that are final for its jobs.
     sieve: Sieve
     had_top: bool
+
+    def __lt__(self, other: "Cursor") -> bool:
+        """Two rounds of one line may stand at the same position."""
+        return self.at < other.at
 
 
 class Scales:
@@ -58,11 +62,12 @@ class Scales:
             yield from plan.keep_promises()
             placement = self._fit(kind, int(self._state.now))
         if placement:
-            return (yield from self._start(cursor, entry, placement))
-        if cursor.preempts and self._may_preempt(cursor, kind):
+            return (yield from self._start(entry, placement))
+        if cursor.preempts and not cursor.sieve.refuses(kind.demand):
             yield from plan.keep_promises()
-            if way := self._find_way(cursor, kind):
-                return (yield from self._make_way(cursor, entry, position, *way))
+            self._preemption = self._preemption or Preemption(self._picture)
+            if way := self._preemption.way_for(kind, cursor.level, cursor.sieve):
+                return (yield from self._make_way(entry, position, *way))
         if kind.may_be_top and plan.has_top_place(kind.line.queue) and _will_fit(kind, was_top):
             plan.make_top(entry, position)
             self._backlog.set_aside(entry)
@@ -92,13 +97,11 @@ class Scales:
             sieve.add(demand if self._calendar.bookings and demand.may_fit(unbooked(now)) else demand.bare)
         return placement
 
-    def _start(self, cursor: Cursor, entry: Entry, placement: Placement) -> Weighing:
+    def _start(self, entry: Entry, placement: Placement) -> Weighing:
         job, kind, picture = entry.job, entry.kind, self._picture
         if self._passes_over(entry):
             return None
         started_id = job.subjob_id(job.array.waiting[0][0]) if job.array else job.id
-        # It takes its owner past a soft limit, so jobs that have been refused may preempt it.
-        picture.unsettled |= picture.levels.by_soft_limits and level_of(picture, kind.line, kind) < cursor.level
         if kind.line.suspended:
             yield Resume(job.id)
         elif "min_walltime" in kind.ask:
@@ -131,17 +134,7 @@ class Scales:
         walltime = most - cut if found else least
         return found or placement, walltime if walltime < FOREVER // 4 else None
 
-    def _may_preempt(self, cursor: Cursor, kind: Kind) -> bool:
-        return not cursor.sieve.refuses(kind.demand) and level_of(self._picture, kind.line, kind) > self.lowest
-
-    def _find_way(self, cursor: Cursor, kind: Kind) -> tuple[Placement, dict[Hold, str]] | None:
-        self._preemption = self._preemption or Preemption(self._picture)
-        level = min(cursor.level, level_of(self._picture, kind.line, kind))
-        return self._preemption.way_for(kind, level, self._plan.hopeless[level])
-
-    def _make_way(
-        self, cursor: Cursor, entry: Entry, position: Position, placement: Placement, methods: dict[Hold, str]
-    ) -> Weighing:
+    def _make_way(self, entry: Entry, position: Position, placement: Placement, methods: dict[Hold, str]) -> Weighing:
         holds = self._calendar.holds
         for hold, method in methods.items():
             if method:
@@ -150,7 +143,7 @@ class Scales:
                 if holds.get(hold.job.id) is hold:
                     return self._note_refusal(entry)
         if all(method == "S" or hold.job.id not in holds for hold, method in methods.items()):
-            return (yield from self._start(cursor, entry, placement))
+            return (yield from self._start(entry, placement))
         # Some have yet to end. What the others have freed is kept for it meanwhile.
         self._plan.promise(entry, int(self._state.now), placement)
         self._plan.last_top = max(self._plan.last_top, position)

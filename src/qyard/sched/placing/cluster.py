@@ -55,6 +55,10 @@ class Node(Timeline):
         """The room that a job can be given."""
         return self.room(window)
 
+    def has_idle_neighbours(self, window: Window) -> bool:
+        """Whether nothing else is on the other vnodes of its host."""
+        return all(other is self or other.available(window)[0] >= SEATS for other in self.host)
+
 
 class Cluster:
     """All vnodes, or the parts of them that a running reservation has. Add the nodes, then `arrange` them."""

@@ -160,7 +160,7 @@ class Columns:
 
     def learn(self, node: Node, window: Window, needs: list[tuple[int, int]], sharing: str) -> None:
         """Remember the first stretch of the window in which the node falls short of the needs."""
-        if window.idle or window.victims or window.until <= window.start:
+        if window.idle or window.victims or window.firm or window.until <= window.start:
             return
         steps, seats = node.steps(window), self._seats(sharing)[0][node.row]
         for number, (start, level) in enumerate(steps):

@@ -27,6 +27,8 @@ class _Arrays:
         self.several = len(self.rows) > len(sizes)
         self.set_of = np.array(list(layout.ranges), np.intp).repeat([b - a for a, b in layout.ranges.values()])
         self.set_ends = [end for _, end in layout.ranges.values()]
+        # By column: the positions of the nodes that have a seat and any of it, and the era that this holds for.
+        self.open: dict[int, tuple[int, Rows]] = {}
         # Sets of equal size share a rank.
         self.rank = np.cumsum([0, *[a.size != b.size for a, b in pairwise(layout.sets)]])
 
@@ -43,6 +45,8 @@ class Index:
         self._columns = Columns(cluster)
         # While nothing gains room: the host before which a part of some length found none, alone or in a whole set.
         self._barren: dict[tuple[Part, int, bool], int] = {}
+        # Goes up whenever anything gains room.
+        self._era = 0
 
     def sets(self, shape: Shape, part: Part, window: Window) -> Iterator[int]:
         """The sets that may hold all of a part: the smallest first, and of equal ones the fullest."""
@@ -51,7 +55,7 @@ class Index:
             yield from (0 for _ in self._stretches(shape, part, window, 0, part.count))
             return
         key, first = self._resume(part, window, in_sets=True)
-        stride = FIRST_STRETCH
+        stride = self._stride(part, window)
         while first < len(part.layout.hosts):
             end = arrays.set_ends[min(bisect_left(arrays.set_ends, first + stride), len(arrays.set_ends) - 1)]
             hosts, counts = self._count(shape, part, window, first, end)
@@ -84,7 +88,7 @@ class Index:
         first, last = part.layout.ranges.get(number, (0, 0))
         key, barren = self._resume(part, window, in_sets=False)
         first = max(first, barren)
-        stride = last if self._cluster.sorts_by_use else FIRST_STRETCH + count
+        stride = last if self._cluster.sorts_by_use else self._stride(part, window) + count
         found: list[Rows] = []
         while first < last:
             end = min(last, first + stride)
@@ -100,10 +104,27 @@ class Index:
     def _resume(self, part: Part, window: Window, in_sets: bool) -> tuple[tuple[Part, int, bool] | None, int]:
         if self._columns.refresh() or len(self._barren) > 20_000:
             self._barren.clear()
+            self._era += 1
         if window.idle or window.victims or window.start > window.now or window.until <= window.start:
             return None, 0
         key = part, window.until - window.start, in_sets
         return key, self._barren.get(key, 0)
+
+    def _open(self, part: Part, window: Window) -> Rows | None:
+        """On a full cluster few nodes are worth comparing. None stands for all."""
+        arrays = _arrays(part.layout)
+        if arrays.several or not part.needs or window.idle or window.victims or window.start > window.now:
+            return None
+        column, free = part.needs[0][0], self._columns.free
+        era, positions = arrays.open.get(column, (-1, arrays.rows))
+        if era != self._era:
+            positions = ((free[0] > 0) & (free[column] > 0))[arrays.rows].nonzero()[0]
+            arrays.open[column] = self._era, positions
+        return positions
+
+    def _stride(self, part: Part, window: Window) -> int:
+        positions = self._open(part, window)
+        return FIRST_STRETCH * (1 if positions is None else (part.layout.size // (len(positions) + 1)) ** 2 or 1)
 
     def _by_use(self, layout: Layout, hosts: Rows) -> Rows:
         """Those hosts in the order of their best vnodes."""
@@ -117,13 +138,17 @@ class Index:
     def _count(self, shape: Shape, part: Part, window: Window, first: int, end: int) -> tuple[Rows, Floats]:
         """Those of a stretch of hosts that may hold a chunk, and at most how many each holds."""
         arrays, arrangement = _arrays(part.layout), shape.place.arrangement
-        offset = arrays.first_row[first]
+        span = arrays.first_row[first], arrays.first_row[end]
+        opened = self._open(part, window)
+        among = np.arange(*span) if opened is None else opened[slice(*opened.searchsorted(span).tolist())]
         gathers = arrays.several and arrangement != "vscatter"
         needs = [] if gathers else part.needs
-        rows = arrays.rows[offset : arrays.first_row[end]]
+        rows = arrays.rows[among]
         positions, room = self._columns.with_room(rows, window, needs, shape.place.sharing, arrays.several)
-        hosts = arrays.host_of[positions + offset]
-        if arrays.several and len(hosts):
+        hosts = arrays.host_of[among[positions]]
+        if not len(hosts):
+            return hosts, room[0]
+        if arrays.several:
             starts = np.diff(hosts, prepend=-1).nonzero()[0]
             room = np.add.reduceat(np.maximum(room, 0) if gathers else np.ones_like(room), starts, axis=1)
             hosts = hosts[starts]

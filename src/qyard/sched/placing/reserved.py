@@ -8,7 +8,7 @@ from qyard.sched.placing.timeline import Claims, Vector, Window
 class ReservedNode(Node):
     """Its jobs may also ask for resources that the reservation did not book. Those come from the vnode's free ones."""
 
-    __slots__ = ("_booked", "_cluster", "outer")
+    __slots__ = ("_booked", "_cluster", "outer", "outside")
 
     def __init__(self, cluster: Cluster, outer: Node, booked: Vector) -> None:
         capacity = [n or total for n, total in zip(booked, outer.capacity, strict=True)]
@@ -16,6 +16,11 @@ class ReservedNode(Node):
         self._cluster = cluster
         self._booked = booked
         self.outer = outer
+        # The vnodes of its host that the reservation has no part of.
+        self.outside: list[Node] = []
+
+    def has_idle_neighbours(self, window: Window) -> bool:
+        return super().has_idle_neighbours(window) and all(other.room(window)[0] >= SEATS for other in self.outside)
 
     def available(self, window: Window) -> Vector:
         own = self.room(window)
@@ -38,9 +43,11 @@ class ReservedNode(Node):
 
 def reserved_cluster(outer: Cluster, placement: Placement, sharing: str) -> Cluster:
     cluster, placed = Cluster(outer.catalog, outer.options, outer.columns), by_vnode(placement)
-    for node, booked in outer.claims_for(placement, sharing):
+    claims = dict(outer.claims_for(placement, sharing))
+    for node, booked in claims.items():
         if isinstance(node, Node) and node.vnode.name in placed:
-            cluster.nodes[node.vnode.name] = ReservedNode(cluster, node, booked)
+            cluster.nodes[node.vnode.name] = reserved = ReservedNode(cluster, node, booked)
+            reserved.outside = [other for other in node.host if other not in claims]
     cluster.arrange()
     return cluster
 

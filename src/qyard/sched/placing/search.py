@@ -18,7 +18,7 @@ def find(shape: Shape, window: Window, kept: Kept | None = None) -> Placement | 
     if shape.lacking:
         return None
     for number in _sets_to_try(shape, window, kept):
-        if shape.place.arrangement == "pack":
+        if shape.place.arrangement == "pack" and (len(shape.parts) > 1 or shape.parts[0].count > 1):
             placement = _pack(shape, window, number)
         else:
             placement = _spread(shape, window, number, kept or {})
@@ -186,10 +186,9 @@ class _Draft:
         if node.usable or window.repaired:
             available = node.available(window)
             mode = node.vnode.sharing_for(self._shape.place.sharing)
-            if available[0] >= (1 if mode == "shared" else SEATS) and (mode != "exclhost" or self._is_alone(node)):
+            if available[0] >= (1 if mode == "shared" else SEATS) and (
+                mode != "exclhost" or node.has_idle_neighbours(window)
+            ):
                 room = list(available)
         self._rooms[node] = room
         return room
-
-    def _is_alone(self, node: Node) -> bool:
-        return all(other is node or other.available(self._window)[0] >= SEATS for other in node.host)

@@ -4,6 +4,8 @@ from collections import deque
 from operator import ge
 from weakref import WeakValueDictionary
 
+from msgspec.structs import replace
+
 from qyard.model.ask import SCHEDSELECT, Ask, Chunk, Place
 from qyard.sched.placing.cluster import MULTINODE, QUEUE, Cluster
 from qyard.sched.placing.layout import Layouts, Matches
@@ -42,8 +44,9 @@ class Shapes:
 
     def make(self, chunks: tuple[Chunk, ...], place: Place, pool: Matches, keys: tuple[str, ...]) -> Shape:
         columns, catalog = self.cluster.columns, self.cluster.catalog
-        spread = place.arrangement != "pack" and sum(chunk.count for chunk in chunks) > 1
-        implied: Matches = ((MULTINODE, "True"),) if spread else ()
+        if sum(chunk.count for chunk in chunks) == 1:
+            place = replace(place, arrangement="pack")
+        implied: Matches = () if place.arrangement == "pack" else ((MULTINODE, "True"),)
         parts, lacking = [], ""
         for chunk in chunks:
             wanted = {name: to_units(catalog[name], amount) for name, amount in chunk.amounts if amount}

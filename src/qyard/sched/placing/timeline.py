@@ -76,6 +76,8 @@ class Window(Struct, frozen=True, gc=False):
     # As if there were no jobs or bookings, and as if no vnode were out of service.
     idle: bool = False
     repaired: bool = False
+    # For a reservation: no job is counted on to end before its limit.
+    firm: bool = False
 
 
 IDLE = Window(0, 0, 0, idle=True)
@@ -140,7 +142,7 @@ class Timeline:
         if not (self.reserved or self.promised or window.victims):
             if window.start <= window.now:
                 return self.free
-            if not self.held or self.held[-1][0] <= window.start:
+            if not self.held or (self.held[-1][0] <= window.start and not window.firm):
                 return self.capacity
         steps = self.steps(window)
         if window.limit and (spans := self._reserved_in(window.start, window.limit)):
@@ -153,7 +155,7 @@ class Timeline:
         spans = [span for span in self.promised if span[0] < until and span[1] > start]
         if self.reserved:
             spans += self._reserved_in(start, until)
-        return self._steps(window, spans, until if spans else 0, at_worst=False)
+        return self._steps(window, spans, until if spans else 0, at_worst=window.firm)
 
     def steady_until(self, window: Window, time: int) -> int:
         """The first moment after `time`, the last of the window's steps, at which there can be more room."""
