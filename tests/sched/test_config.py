@@ -39,7 +39,7 @@ def test_an_option_may_differ_between_prime_and_non_prime_time():
         ("sched_config", 'job_sort_key: "ncpus UP"', "HIGH or LOW"),
         ("sched_config", 'job_sort_key: "nosuch LOW"', "nosuch is not a numeric resource"),
         ("sched_config", "smp_cluster_dist: round_robin", "use node_sort_key"),
-        ("sched_config", 'provision_policy: "aggressive_provision"', "not provisioned"),
+        ("sched_config", 'provision_policy: "avoid_provision"', "not provisioned"),
         ("sched_config", "preempt_order: SCR", "set sched preempt_order"),
         ("sched_config", "fairshare_decay_factor: 2", "between 0 and 1"),
         ("sched_config", "fairshare_entity: egroup prime", "cannot differ"),
