@@ -91,6 +91,11 @@ def message(local: Local, job: str, streams: int, text: str) -> Call:
     return Call("message", [local(job)], {"text": text, **chosen})
 
 
+def release_nodes(local: Local, job: str, vnodes: Text, keep: Text) -> Call:
+    """`vnodes` are joined by +, and `keep` is as for pbs_release_nodes -k. With neither, all are released."""
+    return Call("release_nodes", [local(job)], {"vnodes": vnodes} if vnodes else {"keep": keep} if keep else {})
+
+
 def manage(local: Local, command: int, kind: int, name: Text, attributes: attrl | None) -> Call:
     if command not in _COMMANDS or kind not in KINDS:
         raise PbsError(errors.IVALREQ)

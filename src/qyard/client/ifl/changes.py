@@ -77,8 +77,7 @@ def pbs_rerunjob(connection: Connection, job: str, extend: Text) -> None:
 
 @returns_code
 def pbs_relnodesjob(connection: Connection, job: str, vnodes: Text, extend: Text) -> None:
-    """`vnodes` are joined by +. Without any, all hosts but the primary one are released."""
-    connection.request("release_nodes", [connection.local(job)], {"vnodes": vnodes} if vnodes else {})
+    _ask(connection, calls.release_nodes(connection.local, job, vnodes, extend))
 
 
 @returns_code

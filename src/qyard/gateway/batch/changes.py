@@ -51,6 +51,8 @@ def _call(local: Local, request: Request) -> Call:
             raise PbsError(errors.NOSUP, "import and export hooks with qyard's own qmgr")
         case Kind.MANAGER, command, kind, name, attributes:
             return calls.manage(local, command, kind, name, attributes)
+        case Kind.RELEASE_NODES, job, vnodes:
+            return calls.release_nodes(local, job, vnodes, extend)
         case Kind.SHUTDOWN, manner:
             return calls.terminate(manner)
         case Kind.SUBMIT_RESERVATION, _, _, attributes if any(link.name == "qmove" for link in each(attributes)):

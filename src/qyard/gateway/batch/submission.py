@@ -19,7 +19,7 @@ _PAUSE_SECONDS = 0.1
 _PATIENCE_SECONDS = 3600
 # Each has the server or the MoM call qsub back.
 _REFUSED = {
-    "interactive": "interactive jobs cannot be submitted over the batch protocol",
+    "interactive": "interactive jobs cannot be submitted over the batch protocol: use qyard's own qsub",
     "block": "block=true cannot be used over the batch protocol: use qyard's own qsub",
 }
 
