@@ -7,6 +7,7 @@ import os
 import pytest
 from msgspec.structs import replace
 from support import until
+from world import World
 
 from qyard.client.connection import Connection
 from qyard.home import Home
@@ -14,8 +15,10 @@ from qyard.link.broker import Broker, BrokerError
 from qyard.link.credential import read_credential, subject_from, subject_to
 from qyard.link.uplink import Uplink
 from qyard.model import errors
+from qyard.model.effects import Account
 from qyard.model.errors import PbsError
-from qyard.model.messages import Hello, Inventory
+from qyard.model.messages import Ended, Hello, Inventory
+from qyard.rules.cluster import moms
 from qyard.store.database import StoreError
 from qyard.store.postgres import Postgres
 
@@ -107,6 +110,15 @@ def test_a_mom_is_the_host_of_its_credential_whatever_it_says(site):
     assert site.head.read("server_logs").count("Leading on") == 1
     shown = site.head.out("pbsnodes", "-v", "n2")
     assert "Mom = n2" in shown and "state = free" in shown and "= 99" not in shown
+
+
+def test_a_mom_cannot_add_lines_to_the_accounting_log():
+    world = World()
+    job = world.submit()
+    world.settle()
+    moms.take_report(world.state, "n1", Ended(job, world.job(job).run_number, 0, {"a\n;E;": "b\n;E;"}))
+    (record,) = [effect for effect in world.state.effects if type(effect) is Account]
+    assert "resources_used.a" in record.text and not set(record.text) & set("\n;")
 
 
 def test_a_login_host_cannot_offer_vnodes(site):

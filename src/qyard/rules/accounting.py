@@ -51,7 +51,7 @@ def phase(state: State, job: Job, letter: str) -> None:
 
 def _used(job: Job) -> str:
     used = sorted(job.run.used.items()) if job.run else ()
-    return "".join([f" resources_used.{name}={word(text)}" for name, text in used])
+    return "".join([f" resources_used.{word(name)}={word(text)}" for name, text in used])
 
 
 def exec_host(run: Run) -> str:
