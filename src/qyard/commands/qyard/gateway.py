@@ -3,9 +3,8 @@
 import os
 import socket
 
-from qyard.client.options import Arguments, Command, Option, UsageError, illegal
-from qyard.commands.shared import homes
-from qyard.daemon import process
+from qyard.client.options import Arguments, Command, Option, illegal
+from qyard.commands.shared import gateways, homes
 from qyard.home import Home
 
 COMMAND = Command(
@@ -25,19 +24,11 @@ _MODULE = "qyard.gateway.batch"
 
 
 def perform(arguments: Arguments) -> int:
-    if not os.path.exists(conf_file := homes.conf_file(arguments)):
-        raise UsageError(f"there is no cluster in {os.path.dirname(conf_file)}", "start one with `qyard up`", status=1)
-    home = Home(conf_file)
+    home = gateways.find_home(arguments)
     trusted = [entry for option, text in arguments.given if option.flag == "--trust" for entry in _words(text)]
     munge_socket = arguments.get("--munge-socket") and os.path.abspath(arguments.get("--munge-socket"))
     options = *_endpoint(home, arguments.get("--listen")), _methods(home, arguments), munge_socket, *trusted
-    if "--detach" not in arguments:
-        process.become(_MODULE, home, *options)
-    try:
-        process.await_ready(process.spawn(_MODULE, home, *options))
-    except process.StartError as error:
-        raise UsageError(str(error), status=1) from None
-    return 0
+    return gateways.start(_MODULE, home, arguments, *options)
 
 
 def _words(text: str) -> list[str]:
