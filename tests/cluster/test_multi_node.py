@@ -107,9 +107,9 @@ def test_memory_is_limited_on_a_sister(site):
 def test_hooks_run_on_the_sister_and_a_refusal_requeues(site):
     (site.work / "hook.py").write_text(f"""
 import pbs
-event = pbs.event()
+event, host = pbs.event(), pbs.get_local_nodename()
 with open("{site.work}/hooked", "a") as file:
-    print(event.job.run_count, event.type == pbs.EXECJOB_BEGIN, pbs.get_local_nodename(), event.job.in_ms_mom(), file=file)
+    print(event.job.run_count, event.type == pbs.EXECJOB_BEGIN, host, event.job.in_ms_mom(), file=file)
 if event.type == pbs.EXECJOB_BEGIN and event.job.run_count == 1:
     event.reject("not yet")
 """)
@@ -142,17 +142,17 @@ def test_a_released_host_is_cleaned_and_given_to_another_job(site, monkeypatch):
     (site.work / "shed").unlink()
     site.head.wait_for(job, run_count=2, substate=42, exec_host="n1/0+n2/0")
     monkeypatch.setenv("PBS_CONF_FILE", site.head.env["PBS_CONF_FILE"])
-    assert pbs_ifl.pbs_relnodesjob(handle := pbs_ifl.pbs_connect(None), job, None, None) == 0
+    handle = pbs_ifl.pbs_connect(None)
+    assert pbs_ifl.pbs_relnodesjob(handle, job, None, None) == 0
     pbs_ifl.pbs_disconnect(handle)
     assert site.head.job(job)["exec_host"] == "n1/0"
     site.head.out("qdel", job)
 
 
 def test_a_terminal_on_the_login_host_outlasts_that_hosts_mom(site):
-    with Terminal(site["login"], "qsub", "-I", "-S", "/bin/sh", *BOTH) as terminal:
+    with Terminal(site["login"], "qsub", "-I", "-S", "/bin/bash", *BOTH) as terminal:
         job = terminal.ready()
         restart(site["login"], "mom")
-        tools = Path(site.head.env["PATH"].partition(":")[0])
-        assert terminal.ask(f"{tools}/pbs_tmrsh n2 printenv PBS_NODENUM") == "1"
+        assert terminal.ask("pbs_tmrsh n2 printenv PBS_NODENUM") == "1"
         terminal.process.kill()
         site.head.finished(job)

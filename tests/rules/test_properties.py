@@ -9,13 +9,13 @@ from world import START, Accounts, World
 
 from qyard.model import indices, messages
 from qyard.model.codec import encode
-from qyard.model.effects import Account
+from qyard.model.effects import Account, Send
 from qyard.model.errors import PbsError
 from qyard.model.job import ON_NODES, OVER, PENDING
 from qyard.model.placement import by_vnode
 from qyard.rules import clock
 from qyard.rules.cluster import moms
-from qyard.rules.jobs import altering, ledger, runone, signalling, transitions
+from qyard.rules.jobs import altering, crews, ledger, releasing, runone, signalling, transitions
 from qyard.rules.reservations import course
 from qyard.store.store import Store
 
@@ -34,6 +34,7 @@ class Chaos:
         world.qmgr("create", "queue", "entry", queue_type="r", route_destinations="workq", enabled=True, started=True)
         world.settle()
         self.jobs = [world.submit()]
+        self.said = set()
 
     def job(self):
         live = list(self.world.state.jobs)
@@ -95,13 +96,30 @@ class Chaos:
         signalling.signal(self.world.state, request, self.world.job(self.job()), 0)
 
     def report(self):
-        state = self.world.state
-        if reachable := [job for job in self.world.on_nodes() if state.moms[job.run.mom].connected]:
-            job = self.pick.choice(reachable)
+        if parts := [(mom, job) for job in self.world.on_nodes() for mom in self.world.reachable(job)]:
+            mom, job = self.pick.choice(parts)
             run = job.id, job.run_number
             ended = messages.Ended(*run, self.pick.choice([0, 0, 0, 1, messages.RETRY, messages.LOST]), {})
-            report = self.pick.choice([ended, ended, ended, messages.Started(*run, 7, "/"), messages.Exiting(*run)])
-            moms.take_report(state, job.run.mom, report)
+            started = messages.Started(*run, 7, "/")
+            usual = ended if mom == job.run.mom or job.state == "E" or mom in job.run.crew.leaving else started
+            self.tell(mom, self.pick.choice([usual, usual, usual, usual, ended, started, messages.Exiting(*run)]))
+
+    def tell(self, mom, report):
+        self.said.add((mom, report.job, report.run, type(report)))
+        moms.take_report(self.world.state, mom, report)
+
+    def forget(self):
+        """A host comes back without a run that it had."""
+        name = self.pick.choice("abc")
+        if runs := sorted(self.world.runs[name]):
+            self.world.runs[name].remove(self.pick.choice(runs))
+            self.world.connect(name)
+
+    def release(self):
+        options = self.pick.choice([{}, {"keep": "1"}, {"vnodes": self.pick.choice("abc")}])
+        wide = [job.id for job in self.world.on_nodes() if job.run.crew]
+        job = self.world.job(self.pick.choice(wide or [self.job()]))
+        releasing.release(self.world.state, self.world.request(job.owner, options=options), job)
 
     def node(self):
         name, state = self.pick.choice("abc"), self.world.state
@@ -132,8 +150,9 @@ class Chaos:
         self.world.state.now += self.pick.choice([1, 10, 60, 200])
 
     def step(self):
-        actions = {self.submit: 10, self.act: 6, self.report: 9, self.alter: 2, self.order: 1, self.qrun: 1}
+        actions = {self.submit: 10, self.act: 6, self.alter: 2, self.order: 1, self.qrun: 1}
         actions |= {self.pause: 2, self.node: 1, self.reserve: 2, self.ralter: 3, self.rdel: 0.5, self.wait: 3}
+        actions |= {self.report: 14, self.forget: 0.3, self.release: 1.5}
         (action,) = self.pick.choices(list(actions), list(actions.values()))
         state, before = self.world.state, stored_part(self.world.state)
         try:
@@ -214,6 +233,41 @@ def check_jobs(state):
         assert len(members) > 1 and sum(map(runone.has_begun, state.jobs_of(members))) <= 1
 
 
+def check_hosts(chaos):
+    """What the MoMs have is what the server thinks, so a host is never free while it has a part of a run."""
+    state = chaos.world.state
+    for mom in filter(lambda mom: mom.connected, state.moms.values()):
+        parts = {(job.id, job.run_number) for job in chaos.world.on_nodes() if mom.name in crews.working(job.run)}
+        assert chaos.world.runs[mom.name] == parts
+        assert all(job_id in state.vnodes[mom.name].jobs for job_id, _ in parts)
+    for job in chaos.world.on_nodes():
+        assert len(job.run.placement) == sum(chunk.count for chunk in job.ask.chunks) == int(job.ask["nodect"])
+
+
+def check_launches(chaos):
+    for effect in chaos.world.effects:
+        if isinstance(effect, Send) and isinstance(order := effect.order, messages.Launch) and not order.sister:
+            sisters = {host for host, _ in order.ranks} - {effect.mom}
+            assert all((host, order.job, order.run, messages.Started) in chaos.said for host in sisters)
+
+
+def check_runs_can_end(chaos):
+    """With two hosts gone for good, no run that is deleted stays on its nodes."""
+    world = chaos.world
+    world.qmgr("set", "server", scheduling=False)
+    world.connect("a")
+    for name in "bc":
+        moms.disconnected(world.state, name)
+    for job in world.on_nodes():
+        world.do("delete", job.id, "root")
+    world.advance(1000)
+    assert not world.on_nodes()
+    for name in "bc":
+        world.connect(name)
+    world.commit()
+    assert not any(world.runs.values())
+
+
 def check_promises(state):
     """No vnode is promised twice at any instant."""
     promises = [
@@ -238,6 +292,7 @@ def test_random_requests_and_restarts_keep_the_state_sound(seed):
         chaos.step()
         for check in (check_resources, check_jobs, check_promises):
             check(world.state)
+        check_hosts(chaos)
         if step % 5 == 0:
             reloaded = Store(world.database, "svr", Accounts(), world.state.now).state
             assert stored_part(reloaded) == stored_part(world.state)
@@ -246,6 +301,8 @@ def test_random_requests_and_restarts_keep_the_state_sound(seed):
                 world.status(kind, history="1", subjobs="1")
         if chaos.pick.random() < 0.03:
             world.restart(after=chaos.pick.choice([0, 5, 400]))
+    check_launches(chaos)
+    check_runs_can_end(chaos)
     records = Counter((effect.type, effect.id) for effect in world.effects if isinstance(effect, Account))
     assert all(count == 1 for (letter, _), count in records.items() if letter in "EAD")
     assert sum(letter == "E" for letter, _ in records) > 3

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import signal
 import termios
 import time
@@ -112,9 +113,12 @@ class InteractiveLife(Life):
         console.resize(self._opening["size"])
         program = super()._prepare(payload)
         shell = payload["shell"] or self._files.account.shell
+        # A profile may set a PATH that lacks the PBS commands.
+        mending = f"command -v qsub >/dev/null || PATH=$PATH:{shlex.quote(payload['commands'])}"
+        defaults = {} if payload["command"] else {"PROMPT_COMMAND": mending}
         return program._replace(
             command=program.command if payload["command"] else Command(shell, [f"-{os.path.basename(shell)}"]),
-            environment=program.environment | self._opening["environment"],
+            environment=defaults | program.environment | self._opening["environment"],
             input=console.ends[0],
         )
 

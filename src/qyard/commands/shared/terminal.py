@@ -14,15 +14,12 @@ from qyard.keeper import duplex
 from qyard.model.errors import PbsError
 
 _STALLED_SECONDS = 1.5
+_FATAL = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
 
 class _Leave(BaseException):
     def __init__(self, number: int) -> None:
         self.number = number
-
-
-def _leave(number: int, _frame: object) -> None:
-    raise _Leave(number)
 
 
 class Terminal:
@@ -42,9 +39,9 @@ class Terminal:
         signals, waker = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
         signal.signal(signal.SIGWINCH, lambda *_: None)
-        signal.signal(signal.SIGINT, lambda *_: None if self._connected else _leave(signal.SIGINT, None))
-        for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
-            signal.signal(number, _leave)
+        for number in _FATAL:
+            if signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, self._signalled)
         try:
             self._attachment.wait_for_server()
             self._say(f"qsub: waiting for job {self._job} to start\n")
@@ -57,9 +54,13 @@ class Terminal:
             self._set_raw(False)
         if self._ready:
             self._say(f"\nqsub: job {self._job} completed\n")
-        elif outcome[1]:
+        elif not outcome[0]:
             self._say(f"qsub: job {self._job} apparently deleted\n")
         return outcome
+
+    def _signalled(self, number: int, _frame: object) -> None:
+        if not (number == signal.SIGINT and self._connected):
+            raise _Leave(number)
 
     @property
     def _connected(self) -> bool:
@@ -142,7 +143,7 @@ class Terminal:
 
     def _delete(self) -> None:
         """The server does this by itself too, but only after qsub has exited."""
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
+        for number in _FATAL:
             signal.signal(number, signal.SIG_IGN)
         self._set_raw(False)
         with suppress(PbsError, OSError):

@@ -11,6 +11,7 @@ from qyard.rules.jobs import crews, ending, releasing, starting
 from qyard.rules.jobs.transitions import set_state
 
 _NODE_FAULTS = (messages.LOST, messages.NODE_FAILED)
+_HOOK_DELETIONS = (messages.HOOK_REFUSED, messages.HOOK_DELETE)
 
 
 def reconcile(state: State, job: Job, mom: str, known: bool) -> list[Order] | None:
@@ -147,7 +148,7 @@ def _verdict(mom: str, report: Ended) -> tuple[int, str]:
 def _fail_join(state: State, job: Job, mom: str, report: Ended) -> None:
     _, crew = crews.parts(job)
     if not crew.result:
-        status = messages.HOOK_DELETE if report.exit_status == messages.HOOK_DELETE else messages.RETRY
+        status = report.exit_status if report.exit_status in _HOOK_DELETIONS else messages.RETRY
         note = f"{mom} could not join the job: {report.note or 'its part ended'}"
         crew.result = Ended(job.id, job.run_number, status, {}, note=note)
         _wind_up(state, job)

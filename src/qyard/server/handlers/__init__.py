@@ -12,5 +12,5 @@ HANDLERS: dict[str, Handler] = (
     | explaining.HANDLERS
     | streams.HANDLERS
 )
-# Verbs that change nothing.
-READING = frozenset({"status", "wait", "watch", "why"})
+# Verbs whose failure leaves nothing half changed.
+READING = frozenset({"status", "wait", "attach", "watch", "why"})

@@ -6,6 +6,7 @@ from qyard.keeper import duplex
 from qyard.model import bounds, errors
 from qyard.model.codec import Decoder, encode
 from qyard.model.errors import PbsError
+from qyard.model.job import SUSPENDED
 from qyard.model.messages import Opening, Packet
 from qyard.model.request import Request
 from qyard.rules.jobs import crews, ids, releasing, tasks, terminals
@@ -34,7 +35,8 @@ async def attach(server: Server, request: Request, reply: Reply) -> list[str]:
     work = asyncio.create_task(relay.run()), asyncio.create_task(jobs.wait(server, request, reply))
     try:
         done, _ = await asyncio.wait(work, return_when=asyncio.FIRST_COMPLETED)
-        return done.pop().result()
+        status, reason = done.pop().result()
+        return [status, job.comment if status.startswith("-") else reason]
     finally:
         for task in work:
             task.cancel()
@@ -57,7 +59,7 @@ class _Relay:
             fields, data = await self._attachment.reply.receive()
             try:
                 await self._pass_on(*self._read(fields, data))
-            except ValueError as error:
+            except (ValueError, RecursionError) as error:
                 raise PbsError(errors.PROTOCOL, f"that is not a packet: {error}") from None
 
     def _read(self, fields: list[str], data: bytes) -> tuple[str, Packet]:
@@ -95,6 +97,8 @@ class _Relay:
             raise PbsError(errors.RESCUNAV, f"one command may have {bounds.TASKS} tasks at once")
         if not job or not job.run or job.run_number != packet.run:
             problem = "the job's run is over"
+        elif job.state == SUSPENDED and not self._is_terminal:
+            return  # The command asks again and again.
         elif mom := job.run.mom if self._is_terminal else tasks.mom_for(state, job, host):
             self._streams.open(attachment, packet.stream, Route(mom, packet.run))
             return
