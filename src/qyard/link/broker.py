@@ -18,6 +18,8 @@ _CONNECT_SECONDS = 10
 _RETRY_SECONDS = 0.1, 2.0
 _PENDING_BYTES = 1 << 30
 _log = logging.getLogger("broker")
+# asyncio says this whenever a connection that began without TLS, as NATS's do, is closed.
+logging.getLogger("asyncio").addFilter(lambda record: "from eof_received()" not in str(record.msg))
 
 
 class BrokerError(Exception):

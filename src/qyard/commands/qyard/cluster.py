@@ -95,6 +95,7 @@ def _init(arguments: Arguments) -> None:
     _note_site_broker(home)
     if "--no-start" in arguments:
         down.stop_parts(home, list(homes.running_parts(home)))
+        homes.advertise(home)
     else:
         up.start_missing(home, patient=not brokers)
         up.announce(home)
@@ -185,6 +186,7 @@ def _units(arguments: Arguments) -> None:
     texts = units.texts(home, homes.own_parts(home))
     for name, text in texts.items():
         files.write(os.path.join(folder, name), text, 0o644)
+    homes.advertise(files.set_in_conf(home.conf_file, {"QYARD_UNITS": os.path.abspath(folder)}))
     write(f"Written to {folder}. To hand over: qyard down && systemctl enable --now {' '.join(texts)}\n")
 
 

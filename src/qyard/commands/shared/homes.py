@@ -70,7 +70,9 @@ def advertise(home: Home) -> bool:
 
 
 def withdraw(home: Home) -> None:
-    """A personal cluster that is down must not hide the machine's."""
+    """A personal cluster that is down must not hide the machine's. One that systemd will start again stays."""
+    if home.settings.get("QYARD_UNITS"):
+        return
     link = pointer()
     if os.path.islink(link) and os.path.realpath(link) == os.path.realpath(home.conf_file):
         os.unlink(link)

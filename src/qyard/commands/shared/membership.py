@@ -29,7 +29,14 @@ def wording() -> Iterator[None]:
 
 
 def existing_home(arguments: Arguments) -> Home:
-    if not os.path.exists(conf_file := homes.conf_file(arguments, operands=True)):
+    conf_file = homes.conf_file(arguments, operands=True)
+    try:
+        home = Home(conf_file) if "--home" in arguments or os.path.exists(conf_file) else Home.find()
+    except FileNotFoundError:
         hint = "`qyard up`, `qyard cluster init` or `qyard join` makes one, and --home names one elsewhere"
-        raise UsageError(f"there is no cluster in {os.path.dirname(conf_file)}", hint, status=1)
-    return Home(conf_file)
+        raise UsageError(f"there is no cluster in {os.path.dirname(conf_file)}", hint, status=1) from None
+    if os.path.exists(home.path("datastore")):
+        raise UsageError(f"{home.root} is an OpenPBS home", "name qyard's with --home", status=1)
+    if os.getuid() not in (0, os.stat(home.conf_file).st_uid):
+        raise UsageError(f"{home.root} belongs to another user", "run this as that user, or as root", status=1)
+    return home
