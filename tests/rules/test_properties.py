@@ -247,7 +247,7 @@ def check_hosts(chaos):
 def check_launches(chaos):
     for effect in chaos.world.effects:
         if isinstance(effect, Send) and isinstance(order := effect.order, messages.Launch) and not order.sister:
-            sisters = {host for host, _ in order.ranks} - {effect.mom}
+            sisters = {chunk.host for chunk in order.chunks} - {effect.mom}
             assert all((host, order.job, order.run, messages.Started) in chaos.said for host in sisters)
 
 

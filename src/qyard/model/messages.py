@@ -66,10 +66,10 @@ class Launch(AboutRun):
     index: int | None = None
     array_id: str = ""
     exclusive: bool = False
-    # For a job on several hosts: its node file, as hosts and their numbers of lines, and this MoM's place among
-    # the job's. A sister, whose place is not 0, gets no script and only its own chunks. It is Started once it has
-    # joined, and stays so until a Kill.
-    ranks: list[tuple[str, int]] = []
+    # For a job on several hosts: its node file, deflated as each of them gets it, and this MoM's place among the
+    # job's. A sister, whose place is not 0, gets no script and only its own chunks. It is Started once it has joined,
+    # and stays so until a Kill.
+    nodes: bytes = b""
     sister: int = 0
     # More of its attributes, if there are hooks to read them.
     for_hooks: Texts = {}
@@ -106,7 +106,7 @@ class Amend(AboutRun):
 class NodeFile(AboutRun):
     """Some of the job's hosts have been released."""
 
-    ranks: list[tuple[str, int]]
+    nodes: bytes
 
 
 class Packet(AboutRun):

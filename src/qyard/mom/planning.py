@@ -148,7 +148,7 @@ class Planner:
             else [],
             "shell": self._shell(attrs["Shell_Path_List"]) if "Shell_Path_List" in attrs else "",
             "environment": environment,
-            "nodes": roles.node_file(launch.ranks or [(chunk.host, chunk.mpiprocs) for chunk in launch.chunks]),
+            "nodes": roles.node_file(launch),
             "commands": _COMMANDS,
         }
 

@@ -1,9 +1,10 @@
 """How the plan and the environment differ for an interactive job, and for a job on several hosts."""
 
 import os
+import zlib
 
 from qyard.keeper.plan import Plan, Stream
-from qyard.model.messages import Launch
+from qyard.model.messages import Launch, NodeFile
 
 _NOWHERE: Stream = {"host": "", "path": os.devnull, "name": "", "remove": False}
 
@@ -25,7 +26,7 @@ def adapt_environment(environment: dict[str, str], launch: Launch, commands: str
     if launch.attrs.get("interactive") == "True":
         environment["PBS_ENVIRONMENT"] = "PBS_INTERACTIVE"
         del environment["ENVIRONMENT"]
-    if not launch.ranks:
+    if not launch.nodes:
         return
     environment["PBS_NODENUM"] = str(launch.sister)
     # An Open MPI that was built without PBS support does not look for the node file.
@@ -40,5 +41,7 @@ def adapt_environment(environment: dict[str, str], launch: Launch, commands: str
             environment |= settings
 
 
-def node_file(ranks: list[tuple[str, int]]) -> str:
-    return "".join([f"{host}\n" * count for host, count in ranks])
+def node_file(order: Launch | NodeFile) -> str:
+    if order.nodes or isinstance(order, NodeFile):
+        return zlib.decompress(order.nodes).decode()
+    return "".join([f"{chunk.host}\n" * chunk.mpiprocs for chunk in order.chunks])

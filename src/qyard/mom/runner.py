@@ -83,7 +83,7 @@ class Runner:
             self._log.job(run.job, "kill_job")
             run.order(b"kill", {"delay": order.delay, "rerun": order.rerun, "discard": False})
         elif isinstance(order, NodeFile):
-            run.order(b"nodes", node_file(order.ranks))
+            run.order(b"nodes", node_file(order))
         elif isinstance(order, Amend):
             limits = limits_of(order.resources)
             run.order(b"amend", {name: limits.get(name) for name in TIMES})

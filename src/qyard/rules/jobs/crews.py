@@ -1,6 +1,9 @@
 """Which MoMs have a part of a run, and what they have used between them."""
 
+import zlib
+from collections.abc import Callable
 from contextlib import suppress
+from typing import TypeVar
 
 from qyard.model import messages
 from qyard.model.effects import Send
@@ -11,6 +14,7 @@ from qyard.model.state import State
 from qyard.rules import accounting
 from qyard.rules.jobs import ledger
 
+T = TypeVar("T")
 # Every host reports the whole job's.
 _NOT_SUMMED = ("walltime", "ncpus")
 
@@ -65,12 +69,24 @@ def kill(state: State, job: Job, moms: list[str], order: Kill) -> None:
         crew.result = Ended(job.id, job.run_number, messages.FAILED_BEFORE_FILES, {})
 
 
-def ranks(state: State, job: Job) -> list[tuple[str, int]]:
-    """The node file: each chunk's host and its number of lines."""
+def node_file(state: State, job: Job) -> bytes:
+    """As messages carry it."""
     run, crew = parts(job)
     counts = (chunk.mpiprocs for chunk in job.ask.chunks for _ in range(chunk.count))
     chunks = zip(run.slots, run.placement, counts, strict=True)
-    return [(host, count) for (host, _), chunk, count in chunks if mom_of(state, chunk) not in crew.leaving]
+    lines = [f"{host}\n" * count for (host, _), chunk, count in chunks if mom_of(state, chunk) not in crew.leaving]
+    return zlib.compress("".join(lines).encode())
+
+
+def once(state: State, job: Job, work: Callable[[State, Job], T]) -> T:
+    """For what takes a look at every host, and may be asked for by each in turn. Only the last result is kept."""
+    run = job.run
+    assert run
+    basis = job.id, job.run_number, len(run.placement), len(run.crew.leaving) if run.crew else 0
+    known: tuple[object, T] | None = state.memo.get(work)
+    if known is None or known[0] != basis:
+        known = state.remember(work, (basis, work(state, job)))
+    return known[1]
 
 
 def add_usage(state: State, run: Run, mom: str, used: dict[str, str]) -> None:

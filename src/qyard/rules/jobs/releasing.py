@@ -36,7 +36,7 @@ def release(state: State, request: Request, job: Job) -> list[str]:
         crew.leaving |= dict.fromkeys(newly)
         state.touch(job)
         state.log(JOB, "Job", job.id, f"Releasing {'+'.join(newly)} at request of {request.caller}")
-        crews.send(state, run, NodeFile(job.id, job.run_number, crews.ranks(state, job)))
+        crews.send(state, run, NodeFile(job.id, job.run_number, crews.node_file(state, job)))
         crews.kill(state, job, newly, Kill(job.id, job.run_number, starting.kill_delay(state, job)))
     return leaving
 

@@ -24,7 +24,7 @@ def reconcile(state: State, job: Job, mom: str, known: bool) -> list[Order] | No
     if job.state == EXITING:
         return None
     if mom in crew.joining:
-        return [starting.join_orders(state, job)[mom], *_standing_orders(state, job, mom)]
+        return [crews.once(state, job, starting.join_orders)[mom], *_standing_orders(state, job, mom)]
     if mom == run.mom and run.session is None:
         return [starting.launch_order(state, job), *_standing_orders(state, job, mom)]
     return None
@@ -40,7 +40,7 @@ def _standing_orders(state: State, job: Job, mom: str) -> list[Order]:
         else [Pause(job.id, job.run_number, job.state == SUSPENDED)]
     )
     if crew.whole and job.state != EXITING:
-        orders.append(NodeFile(job.id, job.run_number, crews.ranks(state, job)))
+        orders.append(NodeFile(job.id, job.run_number, crews.once(state, job, crews.node_file)))
     return orders
 
 

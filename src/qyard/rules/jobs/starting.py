@@ -182,7 +182,7 @@ def launch_order(state: State, job: Job) -> Launch:
         index=job.index,
         array_id="" if job.index is None else job.array_id,
         exclusive=bool(run.exclusive),
-        ranks=crews.ranks(state, job) if run.crew else [],
+        nodes=crews.node_file(state, job) if run.crew else b"",
         for_hooks=_for_hooks(job, run) if state.hooked else {},
     )
 
@@ -193,8 +193,9 @@ def join_orders(state: State, job: Job) -> dict[str, Launch]:
     launch, chunks = launch_order(state, job), dict[str, list[ChunkOnHost]]()
     for shares, chunk in zip(job.run.placement, launch.chunks, strict=True):
         chunks.setdefault(crews.mom_of(state, shares), []).append(chunk)
+    launch.script, launch.exec_vnode = b"", launch.exec_vnode if state.hooked else ""
     numbered = enumerate(chunks.items())
-    return {mom: replace(launch, script=b"", chunks=own, sister=number) for number, (mom, own) in numbered if number}
+    return {mom: replace(launch, chunks=own, sister=number) for number, (mom, own) in numbered if number}
 
 
 def standing_orders(state: State, job: Job) -> list[Order]:

@@ -33,8 +33,17 @@ def mom_for(state: State, job: Job, host: str) -> str | None:
     """The MoM of one of the job's hosts, named as in the node file, with or without its domain."""
     if crews.holds(job, host):
         return host
-    short = host.partition(".")[0].lower()
-    chunks = zip(job.run.slots, job.run.placement, strict=True) if job.run else ()
-    moms = {name: state.vnodes[chunk[0].vnode].mom.name for (name, _), chunk in chunks}
-    mom = moms.get(host) or next((moms[name] for name in moms if name.partition(".")[0].lower() == short), "")
+    moms = crews.once(state, job, _moms_by_host)
+    mom = moms.get(host) or moms.get(_short(host), "")
     return mom if crews.holds(job, mom) else None
+
+
+def _short(host: str) -> str:
+    return host.partition(".")[0].lower()
+
+
+def _moms_by_host(state: State, job: Job) -> dict[str, str]:
+    assert job.run
+    chunks = zip(job.run.slots, job.run.placement, strict=True)
+    moms = {host: crews.mom_of(state, chunk) for (host, _), chunk in chunks}
+    return {_short(host): mom for host, mom in moms.items()} | moms
