@@ -221,6 +221,18 @@ def test_runjob_holds_the_resources_until_it_has_decided(cluster, hook, notes):
     assert qrun.returncode and notes() == [first]
 
 
+def test_a_hanging_runjob_hook_holds_up_only_its_job(cluster, hook):
+    waits = f"e.job.Job_Name == 'slow' and not os.path.exists('{cluster.work}/go')"
+    hook("h", "runjob", f"while {waits}: __import__('time').sleep(0.01)")
+    slow = cluster.qsub("-Nslow", "-lncpus=3", script="sleep 100")
+    cluster.finished(cluster.qsub())
+    wide = cluster.qsub("-lncpus=2")
+    cluster.wait_for(wide, comment="Not Running: Insufficient amount of resource: ncpus (R: 2 A: 1 T: 4)")
+    assert cluster.job(slow)["job_state"] == "Q"
+    (cluster.work / "go").touch()
+    cluster.running(slow)
+
+
 def test_jobobit_hears_of_each_run(cluster, hook, notes):
     hook("h", "jobobit", "note(e.job.id, e.job.Exit_status, e.job.resources_used['ncpus'], e.job.Variable_List['A'])")
     job_id = cluster.qsub("-vA=1", f"-Wdepend=runone:{cluster.qsub('-h')}", script="exit 3")

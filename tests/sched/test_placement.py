@@ -3,6 +3,7 @@ from scheduling import LOOSE, Site
 from world import refused
 
 from qyard.model import errors
+from qyard.rules import proposals
 from qyard.sched.placing import search
 
 RESOURCES = {"ssd": ("boolean", "h"), "apps": ("string_array", "h"), "ghz": ("float", "h"), "gpus": ("float", "nh")}
@@ -155,3 +156,26 @@ def test_a_vetoed_job_rests_until_it_changes_or_time_passes():
     assert site.states(*jobs) == "RQR"
     site.wait(31)
     assert site.states(*jobs) == "RRR"
+
+
+@pytest.mark.parametrize("verdict", ["start", "veto", "delete"])
+def test_a_deferred_start_keeps_its_resources_until_it_is_decided(verdict):
+    site = Site()
+    slow, wide, small = (site.submit(ncpus=ncpus, walltime=100) for ncpus in (3, 2, 1))
+    for proposal in filter(None, site.scheduler.run()):
+        if proposal.job == slow:
+            site.scheduler.defer(deferred := proposal)
+        else:
+            assert proposals.carry_out(site.state, proposal)
+    site.configure("by_queue: false")
+    site.settle()
+    assert site.states(slow, wide, small) == "QQR"
+    if verdict == "start":
+        assert proposals.carry_out(site.state, deferred)
+    elif verdict == "veto":
+        site.scheduler.veto(slow, "no")
+    else:
+        site.do("delete", slow)
+    site.scheduler.conclude(slow)
+    site.settle()
+    assert site.states(slow, wide) == {"start": "RQ", "veto": "QR", "delete": "FR"}[verdict]

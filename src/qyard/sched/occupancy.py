@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from qyard.model.ask import Ask
 from qyard.model.job import ON_NODES, Job, Run
 from qyard.model.placement import Placement
+from qyard.model.proposals import Start
 from qyard.model.reservation import Occurrence, Reservation
 from qyard.sched.calendar import Booking, Calendar
 from qyard.sched.placing.cluster import Cluster
@@ -33,7 +34,8 @@ def ask_of(reservation: Reservation, number: int) -> Ask:
 
 
 class Occupancy:
-    def __init__(self, site: Site, cluster: Cluster) -> None:
+    def __init__(self, site: Site, cluster: Cluster, deferred: dict[str, Start]) -> None:
+        self._deferred = deferred
         self._site = site
         self._cluster = cluster
         self.calendar = Calendar()
@@ -64,7 +66,7 @@ class Occupancy:
 
     def follow_job(self, job: Job, afresh: bool = False) -> None:
         calendar = self.calendar
-        hold, run = calendar.holds.get(job.id), job.run if job.state in ON_NODES else None
+        hold, run = calendar.holds.get(job.id), job.run if job.state in ON_NODES else self._run_to_be(job)
         if run is None:
             if hold:
                 calendar.drop_hold(hold)
@@ -79,6 +81,13 @@ class Occupancy:
             kept = [(line, line.without(frozenset(line.names).difference(run.kept), n)) for line, n in claims]
             claims = [(line, taken) for line, taken in kept if any(taken)]
         calendar.add_hold(job, run, claims, basis, int(self._site.state.now))
+
+    def _run_to_be(self, job: Job) -> Run | None:
+        """A deferred start takes what the job would, from now on."""
+        if not ((start := self._deferred.get(job.id)) and job.wants_to_start):
+            return None
+        exclusive = tuple(self._cluster.exclusive(start.placement, job.ask.place.sharing))
+        return Run(int(self._site.state.now), start.placement, "", "", [], exclusive)
 
     def reservation_claims(self, placement: Placement, ask: Ask) -> Claims:
         return [*self._cluster.claims_for(placement, ask.place.sharing), *charges(self.budgets.pools, ask)]

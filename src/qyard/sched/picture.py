@@ -6,6 +6,7 @@ from weakref import WeakValueDictionary
 
 from qyard.model.ask import Ask
 from qyard.model.job import SUSPENDED, Job
+from qyard.model.proposals import Start
 from qyard.model.resources import Resource
 from qyard.model.state import News
 from qyard.sched.backlog import Backlog, Entry, Kind, Line
@@ -56,11 +57,12 @@ def _counts(resource: Resource, offered: set[str]) -> bool:
 
 
 class Picture:
-    def __init__(self, site: Site, cluster: Cluster, usage: Usage | None) -> None:
+    def __init__(self, site: Site, cluster: Cluster, usage: Usage | None, deferred: dict[str, Start]) -> None:
         self.site, self.state = site, site.state
         self.cluster = cluster
+        self.deferred = deferred
         self.shapes = Shapes(cluster, site.sched.flag("only_explicit_psets"), not site.sched.flag("do_not_span_psets"))
-        self.occupancy = Occupancy(site, cluster)
+        self.occupancy = Occupancy(site, cluster, deferred)
         self.calendar = self.occupancy.calendar
         self.backlog = Backlog()
         self.levels = Levels(site)
@@ -92,9 +94,11 @@ class Picture:
             self._follow_vnodes(news.vnodes)
         for name in news.reservations:
             yield from self.follow_reservation(name)
+        layouts = self.shapes.layouts
         for count, job in enumerate(news.jobs.values(), 1):
+            made = layouts.made
             self.follow_job(job)
-            if not count % BATCH:
+            if not count % BATCH or layouts.made != made:
                 yield
         overruns = self.calendar.overruns
         while overruns and overruns[0][0] <= self.state.now:
@@ -125,7 +129,8 @@ class Picture:
     def follow_job(self, job: Job, afresh: bool = False) -> None:
         job = self.state.jobs.get(job.id, job)
         self.follow_run(job, afresh)
-        entry, waiting = self.backlog.entries.get(job.id), waits(job) and job.id in self.state.jobs
+        entry = self.backlog.entries.get(job.id)
+        waiting = waits(job) and job.id in self.state.jobs and job.id not in self.deferred
         if entry and (afresh or not waiting or entry.basis != basis_of(job)):
             self.backlog.remove(entry)
             self.fresh.pop(job.id, None)

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from dataclasses import dataclass
 
+from qyard.model.job import ON_NODES, RUNNING
 from qyard.model.placement import Placement
 from qyard.sched.backlog import Kind, Line
 from qyard.sched.calendar import first_true
@@ -74,12 +75,12 @@ class Preemption:
         excess: dict[Timeline, int] = {one: -one.free[0] for one in picture.occupancy.budgets.soft if one.free[0] < 0}
         found, methods = [], {}
         for hold in sorted(picture.calendar.holds.values(), key=_newest_first):
-            job, run = hold.job, hold.job.run
+            job, run = hold.job, hold.job.run if hold.job.state in ON_NODES else None
             if not run or run.suspended or job.queue not in site.state.queues or site.queue(job.queue).reservation:
                 continue
             level = _ENDING if run.ending else self._level(hold, excess)
             method = "" if run.ending else picture.levels.method(job, now - run.started - run.paused)
-            if run.ending or (method and job.state == "R" and (wanted is None or levels.is_target(job, wanted))):
+            if run.ending or (method and job.state == RUNNING and (wanted is None or levels.is_target(job, wanted))):
                 found.append((level, hold))
                 methods[hold] = method
         found.sort(key=lambda pair: pair[0])

@@ -6,7 +6,7 @@ from qyard.model import errors
 from qyard.model.errors import PbsError
 from qyard.model.job import Job
 from qyard.model.placement import Placement
-from qyard.model.proposals import Deny, Proposal
+from qyard.model.proposals import Deny, Proposal, Start
 from qyard.model.reservation import Reservation
 from qyard.model.state import News, State
 from qyard.model.values import Amount
@@ -42,7 +42,8 @@ class Scheduler:
     def __init__(self, state: State, policy: Policy) -> None:
         self._state, self._policy = state, policy
         site = Site(state, policy)
-        self._picture = Picture(site, Cluster(state.catalog, site.options, ()), None)
+        self._deferred: dict[str, Start] = {}
+        self._picture = Picture(site, Cluster(state.catalog, site.options, ()), None, self._deferred)
         self._plan = Plan(self._picture)
         self._vetoes = Vetoes(state)
         self._supplied: dict[str, Amount] = {}
@@ -76,6 +77,20 @@ class Scheduler:
         if job := self._state.jobs.get(job_id):
             self._vetoes.add(job, reason)
             self._unfinished = True
+
+    def defer(self, start: Start) -> None:
+        """The start just proposed is not decided yet. Its resources stay taken until `conclude` is called."""
+        self._deferred[start.job] = start
+        self._note(start.job)
+
+    def conclude(self, job_id: str) -> None:
+        """A deferred start has been carried out, vetoed or dropped."""
+        if self._deferred.pop(job_id, None):
+            self._note(job_id)
+
+    def _note(self, job_id: str) -> None:
+        if job := self._state.jobs.get(job_id):
+            self._state.news.jobs[job_id] = job
 
     def due(self) -> bool:
         wake_at = self._wake_at
@@ -186,7 +201,7 @@ class Scheduler:
         assert cluster
         news.jobs |= state.jobs
         news.reservations |= state.reservations.keys()
-        return Picture(site, cluster, self._picture.usage)
+        return Picture(site, cluster, self._picture.usage, self._deferred)
 
     def _reorder_at(self) -> int:
         return self._picture.order.as_of + 1 + len(self._picture.backlog.entries) // _JOBS_PER_SECOND

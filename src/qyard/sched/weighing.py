@@ -108,6 +108,9 @@ class Scales:
             yield Start(job.id, *self._stretch(kind, placement))
         else:
             yield Start(job.id, placement)
+        if job.id in picture.deferred:
+            picture.follow_job(job)
+            return None
         if not ((started := self._state.jobs.get(started_id)) and started.state == RUNNING):
             return self._note_refusal(entry)
         for changed in (started, job) if job.array else (job,):

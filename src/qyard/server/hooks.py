@@ -44,7 +44,7 @@ class Hooks:
         self._server = server
         self._state = server.state
         self._pool = Pool(server.home, server.home.path(_FOLDER), self._log, _PATIENCE_SECONDS)
-        # Held from the choice of a job's vnodes to its runjob hooks' verdict, so that no other start takes them.
+        # Held from the choice of a job's vnodes until it starts or the scheduler keeps them, lest another take them.
         self.placing = asyncio.Lock()
         server.scheduling.vet = self._vet_later
 
@@ -99,7 +99,19 @@ class Hooks:
         self._server.start_task(self._vet(start, job and job.ask))
 
     async def _vet(self, start: Start, placed_for: object) -> None:
-        """The pass stands still meanwhile, which is what holds the job's resources."""
+        """The pass waits for a quick verdict. After that it goes on, and keeps the job's resources for it."""
+        scheduling = self._server.scheduling
+        try:
+            async with self.placing:
+                deciding = asyncio.create_task(self._decide(start, placed_for))
+                if not (await asyncio.wait([deciding], timeout=_PATIENCE_SECONDS))[0]:
+                    scheduling.scheduler.defer(start)
+        finally:
+            scheduling.holds -= 1
+            self._server.begin_turn()
+        await deciding
+
+    async def _decide(self, start: Start, placed_for: object) -> None:
         state, scheduling = self._state, self._server.scheduling
 
         def choose() -> tuple[Job, Placement]:
@@ -109,14 +121,13 @@ class Hooks:
             return ids.subjob(state, job, job.array.waiting[0][0]) if job.array else job, start.placement
 
         try:
-            async with self.placing:
-                *_, revision = await self.vet_start(Caller("Scheduler", state.name), choose, start.walltime)
+            *_, revision = await self.vet_start(Caller("Scheduler", state.name), choose, start.walltime)
             proposals.carry_out(state, start, revision)
         except PbsError as error:
             if error.code != errors.BADSTATE:
                 scheduling.scheduler.veto(start.job, str(error))
         finally:
-            scheduling.holds -= 1
+            scheduling.scheduler.conclude(start.job)
             self._server.begin_turn()
 
     def tell(self, over: Over) -> None:

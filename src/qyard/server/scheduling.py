@@ -40,7 +40,7 @@ class Scheduling:
         # While requests that span several turns are under way, the scheduler would see them half done.
         self.holds = 0
         self._last_change = self._burst_began = self._quiet_until = 0.0
-        # Takes over a start that runjob hooks must see first. It holds the pass until it has dealt with it.
+        # Takes over a start that runjob hooks must see first. It holds the pass until it has settled or deferred it.
         self.vet: Callable[[Start], None]
 
     @property

@@ -63,6 +63,8 @@ class Layouts:
         self._only_explicit = only_explicit
         self._by_value: dict[str, dict[str, list[Node]]] = {}
         self._sets: dict[tuple[Matches, tuple[str, ...]], tuple[list[PlacementSet], dict[Node, list[int]]]] = {}
+        # How many there have been. Each takes a walk over the vnodes.
+        self.made = 0
         self.matching = lru_cache(maxsize=1024)(self._matching)
         self.of = lru_cache(maxsize=1024)(self._layout)
 
@@ -101,6 +103,7 @@ class Layouts:
         return texts | {""} if "" in offered and name in self._cluster.options.resource_unset_infinite else texts
 
     def _layout(self, pool: Matches, wanted: Matches, keys: tuple[str, ...]) -> Layout:
+        self.made += 1
         nodes = self.matching(pool + wanted)
         if not keys:
             layout = Layout([])
