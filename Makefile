@@ -3,13 +3,18 @@ PYTHON ?= python3
 UV = .tools/uv
 RUN = $(UV) run --quiet --frozen --python $(PYTHON)
 
-.PHONY: demo test cluster faults lint scenarios yardstick wheel
+.PHONY: demo test ecosystem cluster faults lint scenarios yardstick wheel
 
 demo: $(UV)
 	@$(RUN) --no-dev bash scripts/demo.sh
 
 test: $(UV)
-	$(RUN) pytest -q -n 3 --ignore tests/cluster
+	$(RUN) pytest -q -n 3 --ignore tests/cluster --ignore tests/ecosystem
+
+# Other people's programs get an environment of their own. Little of their code is used, so it is not compiled ahead.
+ecosystem: $(UV)
+	UV_PROJECT_ENVIRONMENT=$(or $(UV_PROJECT_ENVIRONMENT),.tools/venv)-ecosystem \
+		$(RUN) --no-dev --group ecosystem --no-compile-bytecode pytest -q -n 3 tests/ecosystem
 
 lint: $(UV)
 	$(RUN) ruff check

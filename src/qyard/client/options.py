@@ -43,6 +43,10 @@ class Option:
         self.choices = choices
         self.refused = refused
 
+    @property
+    def description(self) -> str:
+        return "not supported: " * self.refused + self.help
+
 
 class Arguments:
     """`given` has every option in order, `last` the last value of each, and `after` the words that follow `--`."""
@@ -91,6 +95,11 @@ class Command:
         self.options = {option.flag: option for option in (*options, *_EVERYWHERE)}
         self.usage_status = usage_status
 
+    @property
+    def brief(self) -> str:
+        """The summary's first sentence."""
+        return self.summary.replace("\n", " ").partition(". ")[0].removesuffix(".") + "."
+
     def parse(self, words: list[str]) -> Arguments:
         """As GNU getopt does: letters may be run together, and options may follow operands."""
         parsed = Arguments(words)
@@ -130,10 +139,7 @@ class Command:
         return "usage: " + "\n       ".join(lines) + "\n"
 
     def help(self) -> str:
-        rows = [
-            (f"{option.flag} {option.value}", "not supported: " * option.refused + option.help)
-            for option in self.options.values()
-        ]
+        rows = [(f"{option.flag} {option.value}", option.description) for option in self.options.values()]
         width = max(len(left) for left, _ in rows)
         return f"{self.usage()}\n{self.summary}\n\n" + "".join([f"  {left:{width}}  {text}\n" for left, text in rows])
 

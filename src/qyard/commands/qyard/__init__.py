@@ -7,6 +7,8 @@ from types import ModuleType
 from qyard import __version__
 from qyard.commands.shared.console import complain, run, write
 
+SUMMARY = "Run and look after a PBS-compatible cluster."
+
 
 def subcommands() -> list[str]:
     names = (entry.removesuffix(".py") for entry in os.listdir(os.path.dirname(__file__)))
@@ -22,8 +24,8 @@ def main(arguments: list[str]) -> int:
     if name == "--version":
         write(f"qyard {__version__}\n")
     elif name in ("--help", "-h", "help"):
-        rows = [f"  {one:12}{load(one).COMMAND.summary}\n" for one in subcommands()]
-        write(f"usage: qyard SUBCOMMAND [--help]\n\nRun and look after a PBS-compatible cluster.\n\n{''.join(rows)}")
+        rows = [f"  {one:12}{load(one).COMMAND.brief}\n" for one in subcommands()]
+        write(f"usage: qyard SUBCOMMAND [--help]\n\n{SUMMARY}\n\n{''.join(rows)}")
     elif name in subcommands():
         return run(load(name).COMMAND, arguments[1:], load(name).perform, error_status=1)
     else:
