@@ -147,7 +147,7 @@ class Attachment:
                 self._open(stream)
         elif kind == "ok":
             self.outcome = fields
-        elif int(fields[0]) == errors.NOSERVER:
+        elif int(fields[0]) in (errors.NOSERVER, errors.SYSTEM):  # A successor will come.
             self._lose()
         else:
             raise PbsError(int(fields[0]), fields[2], message=fields[1])

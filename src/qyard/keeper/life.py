@@ -127,7 +127,7 @@ class Life:
             self._obey(verb, order)
         script.watch()
         self._over = True
-        if not flock.childless:
+        if not flock.childless or flock.guests:
             self._slow()
             script.await_stragglers()
             flock.cull()

@@ -14,6 +14,7 @@ from qyard.keeper.streams import Streams
 _STARTED_SECONDS = 0.03
 # For what the script leaves running to finish by itself, as a `tee` of its output does.
 _GRACE_SECONDS = 0.2
+_GUEST_POLL_SECONDS = 0.05
 
 
 class Script:
@@ -80,6 +81,11 @@ class Script:
         """After a TERM, all of the job's processes have until the KILL, although the script has gone."""
         deadline = self._kill_at if self._ending else time.monotonic() + _GRACE_SECONDS
         self._flock.wait(lambda: self._flock.childless or self._kill_at < deadline, deadline)
+        # Nothing tells of the end of a process that is not a descendant.
+        while self._flock.guests and time.monotonic() < min(deadline, self._kill_at):
+            if all(guest.zombie for guest in self._flock.guests()):
+                break
+            self._flock.wait(bool, time.monotonic() + _GUEST_POLL_SECONDS)
         processes.kill(self._meter.members())
 
     def _signal(self, number: int) -> None:
