@@ -158,6 +158,8 @@ def test_tokens_expire_are_revoked_and_cannot_be_edited(api, cluster, me):
     cluster.out("qyard", "token", "--revoke")
     cluster.qsub("-h")
     assert [kind for kind, _ in events] == ["error"]
+    cluster.crash("server")
+    cluster.revive("server")
     assert api.refused("GET", "me") == (401, errors.BADCRED)
     assert "hint: a token lasts" in cluster.run("qyard", "token", "--lifetime", "400d").stderr
     assert good not in cluster.read("web_logs") + cluster.read("server_logs")
@@ -201,6 +203,12 @@ def test_events_tell_of_every_kind_of_change(api, cluster):
     assert api.get("jobs", finished=True, rows=True)["items"] == [[job]]
 
 
+def test_events_tell_of_a_node_that_goes_down(api, cluster):
+    events = api.events(kinds="node")
+    cluster.crash("mom")
+    assert next(events) == ("node", {"id": cluster.name, "state": "changed"})
+
+
 def test_metrics_are_what_prometheus_reads(api, cluster):
     def scrape():
         families = text_string_to_metric_families(api.open("GET", "/metrics").read().decode())
@@ -209,7 +217,6 @@ def test_metrics_are_what_prometheus_reads(api, cluster):
     cluster.qsub("-h")
     cluster.running(cluster.qsub("-l", "ncpus=3,mem=1gb", script="sleep 100"))
     assert scrape().items() >= {
-        ("qyard_up",): 1,
         ("qyard_jobs", "workq", "held"): 1,
         ("qyard_jobs", "workq", "running"): 1,
         ("qyard_vnodes", "free"): 1,
@@ -218,7 +225,7 @@ def test_metrics_are_what_prometheus_reads(api, cluster):
         ("qyard_assigned_memory_bytes",): 1 << 30,
     }.items()  # fmt: skip
     cluster.crash("server")
-    assert scrape()["qyard_up",] == 0
+    assert api.refused("GET", "/metrics") == (503, errors.SYSTEM)
     cluster.revive("server")
 
 

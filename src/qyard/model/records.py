@@ -30,6 +30,12 @@ class Dependency(Struct, frozen=True):
     on: str
 
 
+class TokenKey(Struct):
+    """Signs one user's tokens."""
+
+    key: str
+
+
 # The type of each kind of record, in the order in which they are loaded.
 KINDS: dict[str, type] = {
     "resource": Resource,
@@ -41,4 +47,5 @@ KINDS: dict[str, type] = {
     "fairshare": float,
     "hook": Hook,
     "numbers": int,
+    "token_key": TokenKey,
 }

@@ -100,6 +100,7 @@ class State:
         self.set_aside = 0
         self.fairshare: dict[str, float] = {}
         self.fairshare_decayed = 0.0
+        self.token_keys: dict[str, str] = {}
 
         # Dependencies, from both ends: {job: {(the other job, the kind as the waiting job names it)}}.
         self.waits_for: dict[str, dict[tuple[str, str], None]] = {}

@@ -131,6 +131,10 @@ class Scheduler:
             return None
         return self._plan.estimate(job.id, settled=not self._unfinished)
 
+    def may_have_estimates(self) -> set[str]:
+        """No other job has one."""
+        return {*self._plan.promises, *self._plan.earlier, *(entry.job.id for entry in self._plan.owed)}
+
     def explain(self, job: Job) -> Inquiry:
         """For questions about a job that has not started, in an execution queue."""
         return Inquiry(self._current_picture(), self._plan, self._vetoes, job)

@@ -73,7 +73,7 @@ async def _as_json(request: web.Request, handler: Handler) -> web.StreamResponse
 
 
 async def _handle(gateway: Gateway, operation: Operation, request: web.Request) -> web.StreamResponse:
-    call = Call(gateway, request)
+    call = Call(gateway, request, await gateway.bearer(request))
     if request.method != "GET":
         caller = f"{call.bearer.user}@{call.bearer.host}"
         gateway.log(f"{request.method} {request.path[:200]} by {caller} from {request.remote}")
@@ -90,7 +90,9 @@ async def _inputs(operation: Operation, request: web.Request) -> list[object]:
     for name, text in request.query.items():
         if name != "where" and name in given:
             raise PbsError(errors.IVALREQ, f"{name[:80]!r} is given twice")
-        given[name] = given.get(name) or request.query.getall(name) if name == "where" else text
+        given[name] = text
+    if "where" in given:
+        given["where"] = request.query.getall("where")
     body = (await request.read()).removeprefix(b"\xef\xbb\xbf")
     if operation.body is None and body.strip() not in (b"", b"{}"):
         raise PbsError(errors.IVALREQ, "this request takes no body")

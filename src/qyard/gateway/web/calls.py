@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-import time
+import re
 from collections import Counter, OrderedDict
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
@@ -14,16 +14,26 @@ from aiohttp import web
 
 from qyard.client.connection import Change, Refusal, raise_refusal
 from qyard.client.fields import columns, rows
-from qyard.daemon import tokens
 from qyard.daemon.logbook import Logbook
 from qyard.gateway.upstream import Upstream
 from qyard.gateway.web.schemas import Nothing
 from qyard.home import Home
+from qyard.model import errors
 from qyard.model.effects import SYSTEM
+from qyard.model.errors import PbsError
 
 Perform = Callable[..., Awaitable[object]]
+_AUTHORIZATION = re.compile(r"bearer +([!-~]{1,2000})", re.IGNORECASE)
 _REQUESTS_PER_USER = 64
 _IDLE_CONNECTIONS = 128
+
+
+class Bearer(NamedTuple):
+    """Whose a token is."""
+
+    user: str
+    host: str
+    expires: int
 
 
 class Gateway:
@@ -39,11 +49,19 @@ class Gateway:
         self.logbook.write(SYSTEM, "Svr", self.home.server_name, text)
         self.logbook.flush()
 
+    async def bearer(self, request: web.Request) -> Bearer:
+        """The server is asked every time, so that a revocation counts at once. Raises PbsError."""
+        if not (match := _AUTHORIZATION.fullmatch(request.headers.get("Authorization", ""))):
+            raise PbsError(errors.BADCRED, "send `Authorization: Bearer TOKEN`, with a token from `qyard token`")
+        async with self.upstream() as upstream:
+            user, host, expires = (await upstream.request("bearer", [], {"token": match[1]})).values
+        return Bearer(user, host, int(expires))
+
     @asynccontextmanager
-    async def upstream(self, bearer: tokens.Bearer) -> AsyncIterator[Upstream]:
+    async def upstream(self, user: str = "", host: str = "") -> AsyncIterator[Upstream]:
         """One user's many requests wait for each other, and so cannot take all of the server's connections."""
-        caller = bearer.user, bearer.host
-        async with self._turns.setdefault(bearer.user, asyncio.Semaphore(_REQUESTS_PER_USER)):
+        caller = user, host
+        async with self._turns.setdefault(user, asyncio.Semaphore(_REQUESTS_PER_USER)):
             upstream = next((one for one, whose in reversed(self._idle.items()) if whose == caller), None)
             upstream = upstream or Upstream(self.home, *caller)
             self._idle.pop(upstream, None)
@@ -58,17 +76,13 @@ class Gateway:
 
 
 class Call:
-    """One HTTP request. Making it raises PbsError unless the token is good."""
+    """One HTTP request, whose token is good."""
 
-    def __init__(self, gateway: Gateway, request: web.Request) -> None:
+    def __init__(self, gateway: Gateway, request: web.Request, bearer: Bearer) -> None:
         self.gateway = gateway
         self.request = request
-        self.bearer = self.check_token()
+        self.bearer = bearer
         self.id = request.match_info.get("id", "")
-
-    def check_token(self) -> tokens.Bearer:
-        scheme, _, token = self.request.headers.get("Authorization", "").partition(" ")
-        return tokens.check(self.gateway.home, token.strip() if scheme.lower() == "bearer" else "", time.time())
 
     async def ask(
         self,
@@ -78,7 +92,7 @@ class Call:
         changes: list[Change] | None = None,
         data: bytes = b"",
     ) -> list[str]:
-        async with self.gateway.upstream(self.bearer) as upstream:
+        async with self.gateway.upstream(self.bearer.user, self.bearer.host) as upstream:
             reply = await upstream.request(verb, targets, options, changes, data)
         if reply.refusals:
             raise reply.refusals[0]
@@ -92,7 +106,7 @@ class Call:
         conditions: list[Change] | None = None,
         on_refusal: Callable[[Refusal], object] = raise_refusal,
     ) -> list[list[str]]:
-        async with self.gateway.upstream(self.bearer) as upstream:
+        async with self.gateway.upstream(self.bearer.user, self.bearer.host) as upstream:
             return [page async for page in upstream.status(kind, targets, options, on_refusal, conditions)]
 
     async def table(self, kind: str, names: list[str]) -> list[list[str]]:

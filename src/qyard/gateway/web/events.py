@@ -48,12 +48,14 @@ async def _relay(call: Call, notes: AsyncIterator[list[str]], response: web.Stre
         coming = asyncio.ensure_future(anext(notes))
         try:
             while not coming.done():
-                await asyncio.wait([coming], timeout=min(_HEARTBEAT_SECONDS, call.bearer.expires - time.time()))
-                call.check_token()
+                left = max(1, call.bearer.expires - time.time())
+                await asyncio.wait([coming], timeout=min(_HEARTBEAT_SECONDS, left))
+                await call.gateway.bearer(call.request)
                 if not coming.done():
                     await response.write(b":\n\n")
         finally:
-            coming.cancel()
+            if not coming.cancel():
+                coming.exception()  # The token's fault may come first, and then this one is of no interest.
         await response.write(b"".join([_change(*event) for event in rows([coming.result()], EVENT_FIELDS)]))
 
 

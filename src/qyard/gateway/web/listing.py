@@ -1,9 +1,10 @@
 """Lists and shows objects. The server filters and pages jobs; the other kinds are few enough to sift here."""
 
+import heapq
 import json
 
 from qyard.client.connection import Change, Refusal
-from qyard.client.fields import rows
+from qyard.client.fields import columns, rows
 from qyard.gateway.web import translate
 from qyard.gateway.web.calls import Call
 from qyard.gateway.web.schemas import Listed, ListedJobs, Nothing, Shown
@@ -65,8 +66,8 @@ async def list_others(kind: str, call: Call, query: Listed) -> object:
             names = [name for name in names if name in matching]
         else:
             # The shorter name first, so that n2 comes before n10.
-            start = len(query.after), query.after
-            names = sorted(sorted(name for name in matching if (len(name), name) > start), key=len)
+            start, keys = (len(query.after), query.after), zip(map(len, matching), matching, strict=True)
+            names = [name for _, name in heapq.nsmallest(query.limit + 1, (key for key in keys if key > start))]
             names, following = names[: query.limit], names[query.limit - 1] if len(names) > query.limit else None
     items, missing = await _fetch(call, kind, names, query, {}, []) if names else ([], [])
     return {"items": items, "next": following, "missing": missing if query.ids else []}
@@ -74,6 +75,8 @@ async def list_others(kind: str, call: Call, query: Listed) -> object:
 
 async def _matching(call: Call, kind: str, conditions: list[Change]) -> set[str]:
     """A list, such as a node's state, equals each of its members."""
+    if not conditions:
+        return {name for page in await call.pages(kind, [], columns([])) for name in page}
     table = await call.table(kind, [name for name, _, _ in conditions])
     for at, (_, comparison, text) in enumerate(conditions, 1):
         if comparison not in ("eq", "ne"):

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from aiohttp import web
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
-from qyard.client.connection import Unreachable
 from qyard.client.reservation_states import RESERVATION_STATES
 from qyard.gateway.web.calls import Call
 from qyard.gateway.web.schemas import Nothing
@@ -32,13 +31,8 @@ class Gauges:
 
 async def scrape(call: Call, query: Nothing) -> web.Response:
     gauges = Gauges()
-    try:
-        for part in (_server, _queues, _vnodes, _reservations):
-            await part(call, gauges)
-        up = True
-    except Unreachable:
-        gauges, up = Gauges(), False
-    gauges.add("up", "Whether the server answers.").set(up)
+    for part in (_server, _queues, _vnodes, _reservations):
+        await part(call, gauges)
     gauges.add("web_streams", "Open streams of events.").set(call.gateway.streams.total())
     return web.Response(body=generate_latest(gauges.registry), headers={"Content-Type": MEDIA_TYPE})
 

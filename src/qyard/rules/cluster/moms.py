@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from qyard.model import messages
-from qyard.model.effects import SYSTEM, Send
+from qyard.model.effects import SYSTEM, Presence, Send
 from qyard.model.job import EXITING, Job
 from qyard.model.messages import Discard, Ended, Exiting, Hello, Inventory, Order, Started, Usage
 from qyard.model.resources import Resource
@@ -56,6 +56,7 @@ def _set_connected(state: State, mom: Mom, connected: bool) -> None:
     for name in mom.vnodes:
         state.vnodes[name].changed = int(state.now)
     state.news.vnodes.update(mom.vnodes)
+    state.effects.append(Presence(mom.name))
     state.wake_at(state.now + (0 if connected else GRACE_SECONDS), "degraded")
     state.log(SYSTEM, "Node", mom.name, "node up" if connected else "node down: communication closed")
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from functools import cache
 from operator import attrgetter
 from typing import TypeVar
 
@@ -81,12 +82,12 @@ def sched_view(state: State, caller: Caller, scheduling: bool) -> View[State]:
 
 def queue_view(state: State, caller: Caller) -> View[Queue]:
     resources = resources_for(state, caller)
-    tied = {vnode.queue for vnode in state.vnodes.values()}
+    tied = cache(lambda: {vnode.queue for vnode in state.vnodes.values()})
     getters: dict[str, Getter[Queue]] = {
         "total_jobs": lambda queue: str(len(queue.jobs)),
         "state_count": lambda queue: _state_count(queue.counts),
         "resources_assigned": lambda queue: resources.amounts(queue.assigned),
-        "hasnodes": lambda queue: "True" if queue.name in tied else None,
+        "hasnodes": lambda queue: "True" if queue.name in tied() else None,
     }
     return settings_view(state, caller, QUEUE, attrgetter("name"), attrgetter("settings"), getters)
 

@@ -31,6 +31,10 @@ class Advisor(Protocol):
     def estimate(self, job: Job) -> tuple[int, Placement] | None: ...
 
 
+class Planner(Advisor, Protocol):
+    def may_have_estimates(self) -> set[str]: ...
+
+
 class Resources:
     """Writes groups of resources for callers of one rank, who may not see them all."""
 

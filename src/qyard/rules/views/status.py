@@ -15,7 +15,7 @@ from qyard.rules.cluster import hooks
 from qyard.rules.jobs import ids
 from qyard.rules.reservations import course
 from qyard.rules.views import config, selection, vnodes
-from qyard.rules.views.fields import Advisor, View
+from qyard.rules.views.fields import Planner, View
 from qyard.rules.views.jobs import job_view
 
 T = TypeVar("T")
@@ -25,11 +25,11 @@ Page = str | tuple[str, PbsError]
 _VALUES = 20_000
 
 
-def pages(state: State, request: Request, advisor: Advisor, scheduling: bool = False) -> Iterator[Page]:
+def pages(state: State, request: Request, advisor: Planner, scheduling: bool = False) -> Iterator[Page]:
     caller, settable = request.caller, "settable" in request.options
     match kind := request.options.get("kind", "job"):
         case "job":
-            return _jobs(state, request, job_view(state, caller, advisor))
+            return _jobs(state, request, job_view(state, caller, advisor), advisor)
         case "server":
             return _all(request, config.server_view(state, caller, scheduling), [state])
         case "sched":
@@ -112,9 +112,12 @@ def _limit(request: Request) -> int:
     return int(text)
 
 
-def _jobs(state: State, request: Request, view: View[Job]) -> Iterator[Page]:
+def _jobs(state: State, request: Request, view: View[Job], planner: Planner) -> Iterator[Page]:
     write, size = _writer(request, view)
     conditions = selection.tests(state, request, view)
+    if any(name.startswith("estimated.") and comparison != "ne" for name, comparison, _ in request.changes):
+        few = planner.may_have_estimates()
+        conditions.insert(0, lambda job: job.id in few)
     history = "history" in request.options
     if history or "subjobs" in request.options:
         size = min(size, 300)

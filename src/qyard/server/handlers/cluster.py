@@ -6,7 +6,6 @@ from qyard.model.request import Request
 from qyard.rules.cluster import hooks, manage, shutdown
 from qyard.rules.views import status as views
 from qyard.server.core import Server
-from qyard.server.handlers import tokens, watching
 from qyard.server.handlers.common import Handler, Slices
 from qyard.server.reply import Reply, failure
 
@@ -47,4 +46,3 @@ async def shut_down(server: Server, request: Request, reply: Reply) -> list[str]
 
 
 HANDLERS: dict[str, Handler] = {"status": status, "manage": manage_objects, "shutdown": shut_down}
-HANDLERS |= tokens.HANDLERS | watching.HANDLERS

@@ -10,6 +10,7 @@ import { RESERVATION_STATES, STATES, link, moment, short, vnodesOf } from "./wor
 const TIMES = /^([cmqse]time|obittime|history_timestamp|Execution_Time|reserve_(start|end)|last_\w+_time|estimated\.start_time)$/;
 const STARTS = { promised: "It is promised a start by", estimated: "It should start by about", earliest: "It is not expected to start before" };
 const REFRESH_MS = 3000;
+const WHY_MS = 30_000;
 const MOST_LISTED = 100;
 const VIEWS = { job: jobView, node: nodeView, reservation: reservationView };
 
@@ -60,8 +61,13 @@ function actions(kind, id, verbs) {
   return el("div", { className: "actions" }, verbs.map(verb => el("button", { onclick: () => act(verb) }, verb)));
 }
 
-async function why(id) {
-  const { summary, reasons, start, suggestion } = await get(`${pathOf("job", id)}/why`);
+// The server tries out changes to answer this, so it is asked again only when the job has changed or the answer is old.
+async function why(job) {
+  const panel = open, about = JSON.stringify([job.job_state, job.mtime, job.Resource_List, job.estimated]);
+  if (panel.why?.about !== about || Date.now() > panel.why.until) {
+    panel.why = { about, until: Date.now() + WHY_MS, answer: await get(`${pathOf("job", job.id)}/why`) };
+  }
+  const { summary, reasons, start, suggestion } = panel.why.answer;
   return section("Why", el("div", { id: "why" },
     el("p", {}, el("b", {}, summary)),
     reasons.map(reason => el("p", {}, reason.text)),
@@ -84,7 +90,7 @@ async function jobView(job) {
         ["Exit status", job.Exit_status], ["Comment", job.comment],
       ]),
       actions("job", job.id, verbs),
-      "QHWBS".includes(state) ? await why(job.id) : [],
+      "QHWBS".includes(state) ? await why(job) : [],
       rivals.length ? section("Runone group: one of these runs", el("div", { id: "runone" }, await jobList([job.id, ...rivals]))) : [],
     ],
   };

@@ -1,6 +1,6 @@
 // Signs in, and redraws the page whenever its copy of the cluster or its address changes.
 
-import { get, session } from "./api.js";
+import { session } from "./api.js";
 import { chosen, drawDetail } from "./detail.js";
 import { $, el } from "./dom.js";
 import { cluster, follow } from "./mirror.js";
@@ -21,6 +21,7 @@ function drawHeader() {
     total(`${Math.round((100 * sum(cluster.nodes, node => node.used)) / (cpus || 1))}%`, `of ${count(cpus)} CPUs`),
     total(count(cluster.nodes.size), `vnodes${out ? `, ${count(out)} out of service` : ""}`),
     cluster.server.scheduling === "False" ? total("", "scheduling is off", "problem") : "");
+  $("user").textContent = cluster.me.user ?? "";
   $("server").textContent = cluster.server.id ?? "";
   Object.assign($("live"), { textContent: cluster.status.split(":")[0], title: cluster.status, className: cluster.status === "live" ? "done" : "problem" });
   document.title = cluster.version ? `${count(running)} running · ${cluster.server.id} · qyard` : "qyard";
@@ -47,14 +48,8 @@ function signIn(token) {
   location.reload();
 }
 
-async function start() {
+function start() {
   if (!session.token) return askForToken("");
-  try {
-    cluster.me = await get("me");
-  } catch (error) {
-    return askForToken(error.message);
-  }
-  $("user").textContent = cluster.me.user;
   $("app").hidden = false;
   cluster.onChange = draw;
   draw();

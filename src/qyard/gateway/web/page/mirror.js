@@ -19,7 +19,7 @@ export const cluster = {
   onChange() {},
 };
 
-const stale = { everything: true, settings: false, reservations: false, promises: false, allNodes: false, jobs: new Set(), nodes: new Set() };
+const stale = { everything: true, settings: false, reservations: false, promises: 0, allNodes: false, jobs: new Set(), nodes: new Set() };
 // They are dropped after a fetch, since one that is under way may bring them back.
 const ended = [];
 let promisesDue = 0;
@@ -58,13 +58,13 @@ async function refetch(path, fields, ids, read, into) {
 }
 
 async function fetchSettings() {
-  const [server, scheduler, queues, resources] = await Promise.all([
-    get("server", { fields: "scheduling,node_group_key" }), get("scheduler", { fields: "only_explicit_psets" }),
+  const [me, server, scheduler, queues, resources] = await Promise.all([
+    get("me"), get("server", { fields: "scheduling,node_group_key" }), get("scheduler", { fields: "only_explicit_psets" }),
     rows("queues", "node_group_key"), rows("resources", "type,flag"),
   ]);
   const keys = [server.node_group_key ?? "", ...queues.map(([, key]) => key)].flatMap(key => key.split(",")).filter(Boolean);
   const custom = resources.filter(([, type, flags]) => type.startsWith("string") && flags.includes("h")).map(([name]) => name);
-  Object.assign(cluster, { server, scheduler, queues: queues.map(([name]) => name), groupings: [...new Set([...keys, ...custom])] });
+  Object.assign(cluster, { me, server, scheduler, queues: queues.map(([name]) => name), groupings: [...new Set([...keys, ...custom])] });
   if (cluster.groupBy === null && cluster.groupings.length) groupBy(cluster.groupings[0]);
 }
 
@@ -75,13 +75,10 @@ async function fetchPromises() {
     promisesTimer = setTimeout(() => wake(), promisesDue - Date.now() + 1);
     return;
   }
-  take("promises");
-  const before = JSON.stringify([...cluster.promises]);
+  stale.promises--;
   const found = await rows("jobs", "estimated.start_time", { state: "QB", where: "estimated.start_time>0" });
   cluster.promises = new Map(found.map(([id, start]) => [id, Number(start)]));
-  promisesDue = Date.now() + 1500 + cluster.jobs.size / 2;
-  // The scheduler may not have weighed the latest changes yet.
-  if (before !== JSON.stringify([...cluster.promises])) stale.promises = true;
+  promisesDue = Date.now() + 1500 + cluster.jobs.size / 10;
   if (stale.promises) promisesTimer = setTimeout(() => wake(), promisesDue - Date.now() + 1);
 }
 
@@ -111,7 +108,8 @@ function note(kind, { id, state }) {
   else if (kind === "reservation") stale.reservations = true;
   else if (kind === "queue" || kind === "server") stale.settings = true;
   else stale.everything = true;
-  stale.promises = true;
+  // Twice, as the scheduler may not have weighed this change by the first look.
+  stale.promises = 2;
   wake();
 }
 

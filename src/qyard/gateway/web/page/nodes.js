@@ -5,7 +5,7 @@ import { cluster, groupBy } from "./mirror.js";
 import { count, link } from "./words.js";
 
 const KINDS = { idle: "idle", part: "part used", running: "full", reserved: "reserved", offline: "offline", down: "down" };
-const MARGIN = 12, GUTTER = 14, HEADING = 19, LEAST_BLOCK = 112;
+const MARGIN = 12, GUTTER = 14, HEADING = 19, LEAST_BLOCK = 76;
 const natural = new Intl.Collator([], { numeric: true }).compare;
 const box = $("map");
 const canvas = box.querySelector("canvas");
@@ -45,8 +45,9 @@ function arrange(groups, width, step, across) {
   let top = 0, bottom = 0;
   const blocks = groups.map(([value, nodes], at) => {
     if (at % across === 0) top = bottom;
-    bottom = Math.max(bottom, top + HEADING + Math.ceil(nodes.length / columns) * step + 7);
-    return { value, nodes, left: Math.round(MARGIN + (at % across) * (blockWidth + GUTTER)), top };
+    const height = HEADING + Math.ceil(nodes.length / columns) * step + 7;
+    bottom = Math.max(bottom, top + height);
+    return { value, nodes, height, left: Math.round(MARGIN + (at % across) * (blockWidth + GUTTER)), top };
   });
   return { blocks, step, columns, blockWidth, height: bottom };
 }
@@ -55,7 +56,7 @@ function arrange(groups, width, step, across) {
 function fit(groups, width, height) {
   const most = Math.max(1, Math.min(groups.length, Math.floor((width - MARGIN) / (LEAST_BLOCK + GUTTER))));
   let best;
-  for (const step of [34, 28, 24, 21, 18, 16, 14, 12, 10, 8, 7, 6]) {
+  for (const step of [34, 28, 24, 21, 18, 16, 14, 12, 10, 8, 7, 6, 5]) {
     const tries = Array.from({ length: most }, (_, at) => arrange(groups, width, step, at + 1));
     best = tries.reduce((a, b) => (b.height < a.height ? b : a));
     if (best.height <= height) break;
@@ -64,6 +65,7 @@ function fit(groups, width, height) {
 }
 
 export function drawNodes(chosen = marked) {
+  const isNew = [...chosen].join() !== [...marked].join();
   marked = chosen;
   setOptions($("group-by"), [...cluster.groupings.map(name => [name, name]), ["", "nothing"]], cluster.groupBy ?? "");
   const width = box.clientWidth;
@@ -77,6 +79,8 @@ export function drawNodes(chosen = marked) {
   const style = getComputedStyle(box);
   const colours = Object.fromEntries([...Object.keys(KINDS), "text", "faint"].map(name => [name, style.getPropertyValue(`--${name}`)]));
   for (const block of layout.blocks) drawBlock(pen, colours, block);
+  const first = isNew && layout.blocks.find(block => block.nodes.some(node => marked.has(node.id)));
+  if (first && (first.top < box.scrollTop - first.height || first.top > box.scrollTop + box.clientHeight - HEADING)) box.scrollTop = first.top;
 }
 
 function drawBlock(pen, colours, { value, nodes, left, top }) {

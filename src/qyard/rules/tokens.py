@@ -1,0 +1,60 @@
+"""The expiring tokens of `qyard web`. None is stored: each is signed, with one key for each user."""
+
+import hmac
+import os
+import re
+
+from qyard.model import bounds, errors, values
+from qyard.model.effects import SECURITY
+from qyard.model.errors import PbsError
+from qyard.model.records import TokenKey
+from qyard.model.request import MANAGER, Request
+from qyard.model.state import State
+from qyard.rules import access
+
+_TOKEN = re.compile(r"(qyard\.((?:[0-9a-f]{2})+)\.((?:[0-9a-f]{2})+)\.([0-9]{1,12}))\.([0-9a-f]{40})")
+
+
+def issue(state: State, request: Request, randomness: bytes) -> str:
+    caller = request.caller
+    try:
+        seconds = values.parse_duration(request.options.get("lifetime", ""))
+    except ValueError as error:
+        raise PbsError(errors.BADATVAL, str(error)) from None
+    if not 0 < seconds <= bounds.TOKEN_SECONDS:
+        raise PbsError(errors.BADATVAL, f"a token lasts from a second to {bounds.TOKEN_SECONDS // 86400} days")
+    if caller.user not in state.token_keys:
+        state.token_keys[caller.user] = randomness.hex()
+        state.save("token_key", caller.user, TokenKey(randomness.hex()))
+    expires = int(state.now) + seconds
+    state.log(SECURITY, "Svr", state.name, f"Token issued to {caller}, expires={expires}")
+    claim = f"qyard.{os.fsencode(caller.user).hex()}.{os.fsencode(caller.host).hex()}.{expires}"
+    return f"{claim}.{_signature(state.token_keys[caller.user], claim)}"
+
+
+def check(state: State, token: str) -> list[str]:
+    """Its user, host and time of expiry."""
+    if not (match := _TOKEN.fullmatch(token)):
+        raise PbsError(errors.BADCRED, "that is not a token from `qyard token`")
+    claim, expires, signature = match[1], match[4], match[5]
+    user, host = (os.fsdecode(bytes.fromhex(part)) for part in match.group(2, 3))
+    if not ((key := state.token_keys.get(user)) and hmac.compare_digest(signature, _signature(key, claim))):
+        raise PbsError(errors.BADCRED, "the token was revoked or is not this cluster's: `qyard token` makes another")
+    if int(expires) <= state.now:
+        raise PbsError(errors.BADCRED, "the token has expired: `qyard token` makes another")
+    return [user, host, expires]
+
+
+def revoke(state: State, request: Request) -> None:
+    """End all of a user's tokens."""
+    user = request.options.get("user") or request.caller.user
+    access.require_owner(request.caller, user, MANAGER)
+    if state.token_keys.pop(user, None):
+        state.save("token_key", user, None)
+        state.log(SECURITY, "Svr", state.name, f"Tokens of {user} revoked by {request.caller}")
+    elif user != request.caller.user:
+        raise PbsError(errors.BADUSER, f"{user[:80]!r} has no tokens")
+
+
+def _signature(key: str, claim: str) -> str:
+    return hmac.digest(key.encode(), claim.encode(), "sha256")[:20].hex()
