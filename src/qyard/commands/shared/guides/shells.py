@@ -36,9 +36,9 @@ _FISH = r"""function __qyard_complete
     set -l lines (qyard completion --line (commandline -cp | string collect) 2>/dev/null)
     switch "$lines[1]"
         case 'files*'
-            __fish_complete_path (commandline -ct)
+            __fish_complete_path (commandline -ct | string unescape)
         case 'folders*'
-            __fish_complete_directories (commandline -ct)
+            __fish_complete_directories (commandline -ct | string unescape)
         case '*'
             string join \n -- $lines[2..]
     end
