@@ -159,3 +159,20 @@ def test_an_array_is_refused_and_only_its_qsub_can_attach(cluster):
         cluster.out("qrls", job)
         terminal.expect("ready")
     connection.close()
+
+
+def test_qsub_says_why_a_job_was_lost(cluster):
+    with Terminal(cluster, *SHELL) as terminal:
+        job = terminal.ready()
+        shell = terminal.ask("echo $$")
+        os.kill(psutil.Process(int(shell)).ppid(), signal.SIGKILL)
+        terminal.expect(f"qsub: {job} its node was restarted, or the process that watched it was killed")
+        assert terminal.status() == 252 and terminal.restored
+
+
+def test_a_failed_start_is_tried_again_and_loses_no_input(cluster):
+    prologue = cluster.home / "mom_priv/prologue"
+    prologue.write_text(f"#!/bin/sh\necho prologue >&2\n! mkdir {cluster.work}/once 2>/dev/null || exit 2\n")
+    prologue.chmod(0o700)
+    done = cluster.run("qsub", "-I", "--", "cat", stdin="typed ahead")
+    assert (done.returncode, done.stdout, done.stderr.count("prologue")) == (0, "typed ahead", 2)

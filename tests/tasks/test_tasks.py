@@ -3,7 +3,13 @@
 import subprocess
 
 import psutil
+import pytest
 from support import until
+
+from qyard.client.connection import Connection
+from qyard.client.streams import Attachment
+from qyard.home import Home
+from qyard.model.errors import PbsError
 
 
 def run_job(cluster, script, *options):
@@ -86,3 +92,24 @@ def test_an_attached_session_is_counted_suspended_and_ended_with_the_job(cluster
 def test_the_only_host_cannot_be_released(cluster):
     lines = run_job(cluster, "pbs_release_nodes -a && pbs_release_nodes $(cat $PBS_NODEFILE); echo $?")
     assert lines == [f"pbs_release_nodes: Can't free '{cluster.name}' since it's on a primary execution host", "162"]
+
+
+def test_bad_packets_are_refused_and_harm_nothing(cluster):
+    job = cluster.qsub(script="sleep 1000")
+    cluster.running(job)
+    connection = Connection(home=Home(cluster.env["PBS_CONF_FILE"]))
+    opening = [cluster.name, "s", "1", "open", "0", "0"]
+    for fields, data in (
+        (["too", "few"], b""),
+        ([cluster.name, "terminal", "1", "in", "1", "0"], b"true\n"),
+        ([cluster.name, "s", "1", "in", "1", "0"], bytes(1 << 20)),
+        (opening, b'{"command": 7}'),
+        (opening, b"[" * 100_000),
+    ):
+        attachment = Attachment(connection, job, {})
+        attachment.wait_for_server()
+        attachment.send(fields, data)
+        with pytest.raises(PbsError, match="not a packet"):
+            until(attachment.turn)
+    connection.close()
+    assert cluster.out("pbs_tmrsh", cluster.name, "echo", "well", env={"PBS_JOBID": job}) == "well"
