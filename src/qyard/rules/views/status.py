@@ -23,6 +23,8 @@ T = TypeVar("T")
 Page = str | tuple[str, PbsError]
 # How many values a page holds, so that making one takes about two milliseconds.
 _VALUES = 20_000
+# How many tests of a job take as long. Each page waits for a turn of its own, even if nothing is on it.
+_LOOKS = 8_000
 
 
 def pages(state: State, request: Request, advisor: Planner, scheduling: bool = False) -> Iterator[Page]:
@@ -120,7 +122,9 @@ def _jobs(state: State, request: Request, view: View[Job], planner: Planner) -> 
         conditions.insert(0, lambda job: job.id in few)
     history = "history" in request.options
     if history or "subjobs" in request.options:
-        size = min(size, 300)
+        size = most_looked_at = min(size, 300)
+    else:
+        most_looked_at = max(size, _LOOKS // (len(conditions) or 1))
     # Jobs named one by one share a page.
     waiting: list[Job] = []
     looked_at = 0
@@ -130,7 +134,7 @@ def _jobs(state: State, request: Request, view: View[Job], planner: Planner) -> 
         try:
             tests = conditions + selection.in_target(state, request, target)
             jobs = selection.candidates(state, request, target)
-            while some := list(islice(jobs, size - looked_at)):
+            while some := list(islice(jobs, min(size, most_looked_at - looked_at))):
                 looked_at += len(some)
                 for test in tests:
                     some = list(filter(test, some))
@@ -138,7 +142,7 @@ def _jobs(state: State, request: Request, view: View[Job], planner: Planner) -> 
                 waiting += some
                 if not (wanted := wanted - len(some)):
                     break
-                if looked_at >= size:
+                if looked_at >= most_looked_at or len(waiting) >= size:
                     yield write(waiting)
                     waiting, looked_at = [], 0
         except PbsError as error:
