@@ -10,7 +10,7 @@ import psutil
 from faults.mischief import NODES
 
 _PATIENCE = 180
-_LOST = -4
+_LOST, _NODE_FAILED = -4, -20
 _DAEMON = re.compile(r"qyard[./](server|mom|keeper)|nats-server|postgres")
 _MOST_FILES = 64
 
@@ -58,7 +58,8 @@ def judge(submissions, jobs, runs, records):
             problems.append(f"{name} is not rerunnable, and ran {runs[name]} times")
         if status == 0 and not runs[name] and "[]" not in name:
             problems.append(f"{name} succeeded without running")
-        if status != 0 and (rerunnable or status != _LOST):
+        excused = (_LOST, _NODE_FAILED) if "+" in job.get("exec_host", "") else (_LOST,)
+        if status != 0 and (rerunnable or status not in excused):
             problems.append(f"{name} ended with {status}: {job.get('comment')}")
     return problems
 
@@ -109,7 +110,8 @@ def summary(site, load):
             "jobs and subjobs": len(jobs),
             "not rerunnable": sum(job["Rerunable"] in ("False", False) for job in jobs.values()),
             "run again": sum(count > 1 for count in runs.values()),
-            "ended with their keeper": sum(job.get("Exit_status") == _LOST for job in jobs.values()),
+            "on two hosts": sum("+" in job.get("exec_host", "") for job in jobs.values()),
+            "lost a keeper or a sister": sum(job.get("Exit_status") != 0 for job in jobs.values()),
             "terms": sum(site[name].read("server_logs").count("Leading on") for name in ("svr", "spare")),
         }
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 _PAUSE_SECONDS = 0.8
 # Each run leaves a line, and a process that the MoM must find.
-_SCRIPT = 'echo "$PBS_JOBID" >>{work}/runs\nsleep 9999 &\nsleep {seconds}\necho done\n'
+_SCRIPT = 'echo "$PBS_JOBID" >>{work}/runs\nsleep 9999 &\n{spread}sleep {seconds}\necho done\n'
 
 
 @dataclass
@@ -48,7 +48,10 @@ class Load:
             options = ["-N", job.name, "-j", "oe", "-r", "y" if job.rerunnable else "n"]
             options += ["-J", f"1-{subjobs}"] * bool(subjobs)
             options += ["-W", f"depend=afterany:{last}"] * (rng.random() < 0.1 and bool(last))
-            script = _SCRIPT.format(work=self._site.work, seconds=rng.choice((0, 0, 0, 0.3, 1, 2, 4, 12)))
+            spread = not subjobs and rng.random() < 0.15
+            options += ["-l", "select=2:ncpus=1", "-l", "place=scatter"] * spread
+            seconds = rng.choice((0, 0, 0, 0.3, 1, 2, 4, 12))
+            script = _SCRIPT.format(work=self._site.work, spread="pbsdsh -- " * spread, seconds=seconds)
             self.submissions.append(job)
             job.id = self._site[host].run("qsub", *options, stdin=script, user=user).stdout.strip()
             last = job.id or last
