@@ -47,6 +47,15 @@ def test_one_leads_at_a_time_and_terms_rise(database, address):
     assert terms[0] < terms[1] < database.begin_term()
 
 
+def test_the_lease_of_a_leader_whose_loop_hangs_runs_out(database, address, monkeypatch):
+    monkeypatch.setattr("qyard.store.postgres._HUNG_SECONDS", 0.5)
+    with closing(Postgres(address)) as hung:
+        hung.stand_for_leader()
+        until(hung.try_to_lead)
+        until(database.try_to_lead)
+        assert not hung.is_alive()
+
+
 def test_a_leader_that_freezes_half_way_through_a_commit_loses_the_lock_and_the_commit(database, address):
     World(database=database)
     script = """

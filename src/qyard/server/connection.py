@@ -18,6 +18,7 @@ from qyard.server.accounts import user_name
 from qyard.server.core import Server
 from qyard.server.handlers import HANDLERS, READING
 from qyard.server.reply import refusal
+from qyard.store.database import StoreError
 
 _NAME = re.compile(r"\w[\w.$-]{0,254}")
 # Directory services give names such as alice@example.org and DOMAIN\alice.
@@ -149,7 +150,7 @@ class Connection(asyncio.Protocol):
                 self.send(["ok", *values])
         except PbsError as error:
             self.send(refusal(error))
-        except Exception:
+        except Exception as error:
             _log.exception("The request %s failed", verb)
             if verb not in READING and before != (
                 len(state.effects),
@@ -157,6 +158,8 @@ class Connection(asyncio.Protocol):
                 len(state.unsaved.records),
             ):
                 server.fail()
+            elif isinstance(error, StoreError) and server.home.role:
+                self._transport.abort()  # The command will ask the next leader.
             else:
                 self.send(refusal(PbsError(errors.INTERNAL, "the server's log has the details")))
 

@@ -19,6 +19,8 @@ _LOCK = 0x71796172
 _PING_SECONDS = 1.0
 # A leader that says nothing for this long loses its connection, and with it the lock.
 _LEASE_SECONDS = 5
+# A server that hangs, on a dead NFS mount for one, must not have its lease kept for ever.
+_HUNG_SECONDS = 30
 _SETTINGS = {
     "idle_session_timeout": f"{_LEASE_SECONDS}s",
     "idle_in_transaction_session_timeout": f"{_LEASE_SECONDS}s",
@@ -49,7 +51,7 @@ class Postgres:
     def __init__(self, address: str, host: str = "") -> None:
         self._turn = threading.RLock()
         self._closed = threading.Event()
-        self._heard = 0.0
+        self._heard = self._attended = 0.0
         with self._using():
             self._connection = psycopg.connect(address, autocommit=True, application_name=f"qyard {host}", **_TCP)  # type: ignore[arg-type]
             self._cursor = self._connection.cursor(binary=True)
@@ -65,6 +67,11 @@ class Postgres:
             except psycopg.Error as error:
                 raise StoreError(f"PostgreSQL: {' '.join(str(error).split())}") from error
             self._heard = began
+            self._attend()
+
+    def _attend(self) -> None:
+        if threading.current_thread() is threading.main_thread():
+            self._attended = time.monotonic()
 
     def _set(self, settings: dict[str, str]) -> None:
         for setting in settings.items():
@@ -100,11 +107,13 @@ class Postgres:
 
     def _keep_lease(self) -> None:
         """A thread does this, so that loading a large store does not cost the lock."""
-        while not self._closed.wait(_PING_SECONDS) and self.is_alive(_PING_SECONDS / 2):
-            pass
+        while not self._closed.wait(_PING_SECONDS):
+            if time.monotonic() - self._attended < _HUNG_SECONDS:
+                self.is_alive(_PING_SECONDS / 2)
 
     def is_alive(self, within: float = 2 * _PING_SECONDS) -> bool:
         """Whether the connection was good that many seconds ago. The database is asked only if need be."""
+        self._attend()
         try:
             if time.monotonic() - self._heard > within:
                 self.query("SELECT 1")
