@@ -101,3 +101,15 @@ def test_ra10_pbs_modify_resv_makes_the_same_request_as_pbs_ralter(server):
     found = values(ifl.pbs_statresv(server, reservation, None, None))
     assert (found["reserve_duration", None], found["reserve_state", None]) == ("900", str(ifl.RESV_CONFIRMED))
     assert ifl.pbs_delresv(server, reservation, None) == 0
+
+
+def test_pbs_submit_resv_makes_a_maintenance_reservation(server):
+    start, host = int(time.time()) + 7200, ifl.pbs_statvnode(server, "", None, None).name
+    times = {ifl.ATTR_resv_start: start, ifl.ATTR_resv_end: start + 600}
+    assert ifl.pbs_submit_resv(server, chain(times | {"Resource_List.select": "ncpus=1"}), "m") is None
+    assert ifl.get_pbs_errno() == ifl.PBSE_IVALREQ
+    hosts = {"Resource_List.select": f"host={host}:ncpus=4", "Resource_List.place": "exclhost"}
+    reservation, answer = ifl.pbs_submit_resv(server, chain(times | hosts), "m").split()
+    assert (reservation[0], answer) == ("M", "CONFIRMED")
+    assert values(ifl.pbs_statresv(server, reservation, None, None))["resv_nodes", None] == f"({host}:ncpus=4)"
+    assert ifl.pbs_delresv(server, reservation, None) == 0

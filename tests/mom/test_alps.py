@@ -11,6 +11,7 @@ import uvloop
 from nodes import FOREVER
 from support import until
 
+from qyard.keeper.plan import Failure
 from qyard.model.messages import ChunkOnHost, Launch
 from qyard.mom.alps.inventory import ComputeNode, Machine, read_machine
 from qyard.mom.alps.request import reserve_parameters
@@ -86,7 +87,7 @@ def test_ap1_only_a_permanent_error_ends_the_polling_early(cray):
 
 class Claim:
     def __init__(self, job, **memo):
-        self.job, self.memo = job, memo
+        self.job, self.memo, self.discarded = job, memo, False
 
     def remember(self, **notes):
         self.memo |= notes
@@ -194,6 +195,38 @@ def test_a_start_that_a_restart_cut_short_goes_on_with_its_reservation(cray):
     cray.up()
     assert cray.finished(job)["Exit_status"] == 4
     assert (len(cray.alps.notes("RESERVE")), cray.alps.notes("CONFIRM")) == (1, ["41 hang", "41"])
+
+
+def test_a_reservation_whose_answer_a_restart_lost_is_found_and_used(cray):
+    cray.tune("$alps_client_timeout 1000")
+    cray.alps.set("faults", "RESERVE late")
+    job = cray.submit("exit 4", *COMPUTE)
+    until(lambda: cray.alps.notes("RESERVE"))
+    cray.out("qyard", "down")
+    cray.up()
+    assert cray.finished(job)["Exit_status"] == 4
+    assert (len(cray.alps.notes("RESERVE")), cray.alps.notes("CONFIRM"), cray.alps.notes("RELEASE")) == (
+        1,
+        ["41"],
+        ["41"],
+    )
+
+
+@pytest.mark.parametrize(("discarded", "released"), [(False, ["2"]), (True, [])])
+def test_a_reservation_whose_answer_came_too_late_is_released_and_no_other(tmp_path, discarded, released):
+    stand_in, alps = allocator(tmp_path, alps_client_timeout=3)
+    reserved(stand_in, 1)
+    stand_in.set("faults", "RESERVE late")
+    claim = Claim("7.svr")
+
+    async def start_and_end():
+        with pytest.raises(Failure, match="timed out"):
+            await alps.allocate(claim, '<ReserveParamArray batch_id="7.svr"/>', 1)
+        claim.discarded = discarded
+        await alps.release(claim)
+
+    uvloop.run(start_and_end())
+    assert stand_in.notes("RELEASE") == released
 
 
 def test_a_transient_failure_requeues_the_job_and_a_permanent_one_ends_it(cray):

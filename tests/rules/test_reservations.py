@@ -292,6 +292,92 @@ def test_a_job_can_ask_to_be_wrapped_when_it_starts(world):
     assert (shown["reserve_job"], shown["reserve_duration"], world.job(job).queue) == (job, "600", "R1")
 
 
+def test_a_wrapped_job_without_a_walltime_does_not_leave_its_vnodes_reserved(world):
+    job = world.submit(create_resv_from_job=True)
+    world.advance(5000)
+    assert world.states(job) == "R"
+    world.end(job)
+    world.advance(601)
+    assert not world.state.reservations
+
+
+def test_a_denial_names_jobs_without_a_walltime(world):
+    world.submit(ncpus=4)
+    world.settle()
+    reservation = world.reserve(start=1000, end=2000)
+    world.settle()
+    assert world.logged(reservation)[-1].endswith("a running job without a walltime counts as never ending")
+
+
+def test_the_earliest_time_is_booked_once_and_only_for_the_job_as_it_is(world):
+    world.submit(ncpus=4, walltime=100)
+    world.settle()
+    twice, changed = world.submit(walltime=100), world.submit(walltime=100)
+    refused(errors.BADTSPEC, world.reserve, qmove=world.submit())
+    first, *_ = [world.reserve(qmove=job) for job in (twice, twice, changed)]
+    refused(errors.BADSTATE, world.ralter, first, start=5000, end=6000)
+    world.do("alter", changed, attributes={"ncpus": 4})
+    world.settle()
+    assert (list(world.state.reservations), times(world, first)) == ([first], [(100, 200)])
+    assert (world.job(twice).queue, world.job(changed).queue) == ("R4", "workq")
+
+
+def test_ra1_a_select_changed_before_confirmation_is_only_the_first_occurrences(world):
+    reservation = world.reserve(start=100, end=200, select="3:ncpus=1", **HOURLY)
+    world.ralter(reservation, select="1:ncpus=1")
+    world.settle()
+    assert [len(one.placement) for one in world.state.reservations[reservation].occurrences] == [1, 3, 3]
+    assert "Attempting to modify reservation select=1:ncpus=1" in world.logged(reservation)
+
+
+@pytest.mark.parametrize(
+    ("given", "listed"), [("bob", "alice@svr,bob"), ("bob,alice", "bob,alice"), ("-alice,bob", "-alice,bob")]
+)
+def test_the_owner_is_among_the_users_unless_the_list_says_otherwise(world, given, listed):
+    reservation = booked(world, Authorized_Users=given)
+    assert world.show(reservation)["Authorized_Users"] == listed
+    world.submit("bob", reservation)
+    refused(errors.PERM, world.submit, "carol", reservation)
+    if "-" not in given:
+        world.submit("alice", reservation)
+
+
+def test_the_default_place_is_free(world):
+    assert world.show(world.reserve(start=100, end=200, ncpus=2))["Resource_List.place"] == "free"
+
+
+def test_an_occurrence_that_cannot_move_does_not_hold_back_the_others():
+    world = World(n1=4, n2=4)
+    reservation = booked(world, **HOURLY)
+    booked(world, 4600, 5600)
+    world.qmgr("set", "node", "n1", state="offline")
+    world.advance(20)
+    occurrences = world.state.reservations[reservation].occurrences
+    assert [one.placement[0][0].vnode for one in occurrences] == ["n2", "n1", "n2"]
+    assert world.show(reservation)["reserve_state"] == "10"
+
+
+@pytest.mark.parametrize("place", ["free", "group=host"])
+@pytest.mark.parametrize("announced", [0, 1100])
+def test_the_jobs_of_a_reservation_keep_off_hosts_in_maintenance(world, announced, place):
+    reservation = booked(world, 1000, 5000)
+    world.advance(announced)
+    maintenance = world.reserve("root", {"hosts": "n1"}, start=2000, end=3000)
+    world.advance(1200 - announced)
+    short, long = (world.submit(queue=reservation, walltime=seconds, place=place) for seconds in (100, 1000))
+    repair = world.submit("root", maintenance, ncpus=4)
+    world.settle()
+    assert world.states(short, long, repair) == "RQQ"
+    world.end(short)
+    world.advance(900)
+    assert world.states(long, repair) == "QR"
+    world.end(repair)
+    world.settle()
+    assert world.states(long) == "Q"
+    world.advance(900)
+    assert world.states(long) == "R"
+
+
 def local_starts(rule, first, zone="Europe/Berlin"):
     start = int(datetime.fromisoformat(first).replace(tzinfo=ZoneInfo(zone)).timestamp())
     return [

@@ -9,6 +9,8 @@ class Claim(Protocol):
     """One run, as an allocator sees it."""
 
     job: str
+    # The server has given up on it, so the job may be running elsewhere by now.
+    discarded: bool
     # What is remembered of it across restarts of the MoM.
     memo: dict[str, Any]
 

@@ -21,6 +21,9 @@ from qyard.sched.shortage import Shortages
 Decision = Generator[None, None, Book | Deny | None]
 _POOL = ((QUEUE, ""), (RESERVABLE, "True"))
 _TAKEN = "running jobs or other reservations have the resources at that time"
+_ENDLESS = ", and a running job without a walltime counts as never ending"
+# After this many occurrences that find no other vnodes, the later ones wait for the next attempt.
+_MOST_UNMENDED = 20
 
 
 def is_pending(reservation: Reservation) -> bool:
@@ -65,16 +68,20 @@ class Bookings:
         if self._is_dedicated(start, end):
             return Deny(reservation.id, "it would overlap dedicated time")
         refusal = Shortages(self._picture.shapes, self._now).of(self.shape_of(ask))
-        return Deny(reservation.id, refusal.reason if refusal and refusal.never else _TAKEN)
+        if refusal and refusal.never:
+            return Deny(reservation.id, refusal.reason)
+        holds, queues = self._picture.calendar.holds.values(), self._picture.state.queues
+        endless = any(hold.job.ask.walltime is None and not queues[hold.job.queue].reservation for hold in holds)
+        return Deny(reservation.id, _TAKEN + _ENDLESS * endless)
 
     def _new(self, reservation: Reservation) -> Decision:
         """Each occurrence is tried where the last one is."""
-        ask, occurrences = reservation.ask, []
+        occurrences = []
         placement: Placement | None = None
         claims: Claims = []
-        for one in reservation.occurrences:
-            window = self._window(one.start, one.end)
-            if not (placement and all_allow(claims, window)):
+        for at, one in enumerate(reservation.occurrences):
+            ask, window = ask_of(reservation, at), self._window(one.start, one.end)
+            if not (placement and ask is ask_of(reservation, at - 1) and all_allow(claims, window)):
                 placement = self._find(ask, window)
                 claims = self._occupancy.reservation_claims(placement or [], ask)
             if not placement or self._is_dedicated(one.start, one.end):
@@ -171,21 +178,23 @@ class Bookings:
         kept = self._free_chunks(placement, ask, [window])
         if len(kept) == len(placement):
             claims = self._occupancy.reservation_claims(placement, ask)
-            return placement if all(line.allows(need, window) for line, need in claims) else None
+            return placement if all_allow(claims, window) else None
         partly = kept and ask.place.arrangement != "pack" and len(_kinds(ask)) == len(placement)
         if partly and (found := self._find(ask, window, kept)):
             return found
         return None if fixed and kept else self._find(ask, window)
 
     def _mend(self, reservation: Reservation) -> Decision:
+        """An occurrence that finds no other vnodes keeps its own, and does not hold back the rest."""
         yield from self._occupancy.follow_reservation(reservation.id, [])
-        mended = []
+        mended, failures = reservation.occurrences.copy(), 0
         for at, one in enumerate(reservation.occurrences):
             running = reservation.running and not at
             placement = self._moved(one.placement, ask_of(reservation, at), self._window(one.start, one.end), running)
-            if not placement or (running and not self._used_inside(reservation).keys() <= by_vnode(placement).keys()):
-                return None
-            mended.append(Occurrence(one.start, one.end, placement))
+            if placement and (not running or self._used_inside(reservation).keys() <= by_vnode(placement).keys()):
+                mended[at] = Occurrence(one.start, one.end, placement)
+            elif (failures := failures + 1) == _MOST_UNMENDED:
+                break
             yield
         return Book(reservation.id, mended) if mended != reservation.occurrences else None
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from qyard.model.ask import Ask
 from qyard.model.job import ON_NODES, Job, Run
-from qyard.model.placement import Placement
+from qyard.model.placement import Placement, by_vnode
 from qyard.model.proposals import Start
 from qyard.model.reservation import Occurrence, Reservation
 from qyard.sched.calendar import Booking, Calendar
@@ -22,6 +22,7 @@ class Inside:
     """What the jobs of a running reservation share."""
 
     placement: Placement
+    closures: list[Occurrence]
     shapes: Shapes
     # In place of each of the server's pools from which it has booked something: what it booked.
     pools: dict[Budget, Budget]
@@ -41,6 +42,7 @@ class Occupancy:
         self.calendar = Calendar()
         self.budgets = Budgets(site)
         self.inside: dict[str, Inside] = {}
+        self.maintenance: set[str] = set()
         self._booked: dict[str, dict[tuple[int, int], tuple[Placement, Ask, Booking]]] = {}
 
     def budgets_of(self, queue: QueueView, job: Job) -> list[Budget]:
@@ -95,6 +97,10 @@ class Occupancy:
     def follow_reservation(self, name: str, occurrences: list[Occurrence] | None = None) -> Iterator[None]:
         """Book its occurrences, or only those given, and drop any others."""
         reservation = self._site.state.reservations.get(name)
+        if reservation is None:
+            self.maintenance.discard(name)
+        elif reservation.maintenance:
+            self.maintenance.add(name)
         wanted = {}
         if reservation and reservation.confirmed:
             chosen = None if occurrences is None else set(map(id, occurrences))
@@ -124,12 +130,25 @@ class Occupancy:
         if not (reservation and reservation.confirmed and reservation.running):
             return self.inside.pop(name, None) is not None
         placement, ask = reservation.current.placement, reservation.ask
-        if old and old.placement == placement:
+        closures = self._maintenance_during(reservation)
+        if old and (old.placement, old.closures) == (placement, closures):
             return False
-        shapes = Shapes(reserved_cluster(self._cluster, placement, ask.place.sharing), False, may_span=True)
+        cluster = reserved_cluster(self._cluster, placement, ask.place.sharing)
+        for closure in closures:
+            for node in filter(None, map(cluster.nodes.get, by_vnode(closure.placement))):
+                node.book((closure.start, closure.end, node.capacity), promise=False)
+        shapes = Shapes(cluster, False, may_span=True)
         pools = {
             pool: Budget(reservation.queue, pool.resource, ask.totals[pool.resource.name])
             for pool, _ in charges(self.budgets.pools, ask)
         }
-        self.inside[name] = Inside(placement, shapes, pools)
+        self.inside[name] = Inside(placement, closures, shapes, pools)
         return True
+
+    def _maintenance_during(self, reservation: Reservation) -> list[Occurrence]:
+        """Maintenance takes its hosts from other reservations too."""
+        if reservation.maintenance:
+            return []
+        own, others = reservation.current, self._site.state.reservations
+        closures = [others[name].current for name in sorted(self.maintenance) if name in others]
+        return [one for one in closures if one.start < own.end and own.start < one.end]

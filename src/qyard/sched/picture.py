@@ -118,7 +118,15 @@ class Picture:
                 self.unsettled = True
 
     def follow_reservation(self, name: str) -> Iterator[None]:
-        yield from self.occupancy.follow_reservation(name)
+        occupancy = self.occupancy
+        was_maintenance = name in occupancy.maintenance
+        yield from occupancy.follow_reservation(name)
+        yield from self._follow_inside(name)
+        if was_maintenance or name in occupancy.maintenance:
+            for other in list(occupancy.inside):
+                yield from self._follow_inside(other)
+
+    def _follow_inside(self, name: str) -> Iterator[None]:
         if self.occupancy.follow_inside(name) and (queue := self.state.queues.get(name.partition(".")[0])):
             self.unsettled = True
             ids = [one for job_id in queue.jobs for one in (job_id, *self.state.subjobs.get(job_id, ()))]

@@ -12,6 +12,7 @@ from qyard.model.errors import PbsError
 Text = str | None
 # Takes the server off NAME[@SERVER], or raises PbsError if it is another.
 Local = Callable[[str], str]
+_SELECT, _PLACE = "Resource_List.select", "Resource_List.place"
 
 KINDS = {
     constants.MGR_OBJ_SERVER: "server",
@@ -120,11 +121,20 @@ def terminate(manner: int) -> Call:
 
 
 def submit_reservation(attributes: attrl | None, extend: Text) -> Call:
-    if "m" in (extend or ""):
-        raise PbsError(errors.NOSUP, message="Make maintenance reservations with qyard's own pbs_rsub --hosts")
     # OpenPBS's pbs_rsub adds reserve_standing to a recurrence rule, which says as much by itself.
     changes = [change for change in assignments(attributes) if change[0] != "reserve_standing"]
-    return Call("resv_submit", [], {}, changes)
+    return _maintenance(changes) if "m" in (extend or "") else Call("resv_submit", [], {}, changes)
+
+
+def _maintenance(changes: list[Change]) -> Call:
+    """The select only names the hosts, which are taken whole."""
+    texts = {name: text for name, _, text in changes}
+    chunks = texts.get(_SELECT, "").split("+")
+    hosts = [word[5:] for chunk in chunks for word in map(str.strip, chunk.split(":")) if word.startswith("host=")]
+    if len(hosts) != len(chunks) or not all(hosts) or texts.get(_PLACE, "exclhost") != "exclhost":
+        raise PbsError(errors.IVALREQ, "maintenance takes whole hosts: select=host=A+host=B, and place=exclhost")
+    others = [change for change in changes if change[0] not in (_SELECT, _PLACE)]
+    return Call("resv_submit", [], {"hosts": " ".join(hosts)}, others)
 
 
 def alter_reservation(local: Local, reservation: str, attributes: attrl | None, extend: Text) -> Call:

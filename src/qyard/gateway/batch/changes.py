@@ -57,6 +57,9 @@ def _call(local: Local, request: Request) -> Call:
             return calls.terminate(manner)
         case Kind.SUBMIT_RESERVATION, _, _, attributes if any(link.name == "qmove" for link in each(attributes)):
             raise PbsError(errors.NOSUP, "use -W qmove with qyard's own pbs_rsub")
+        case Kind.SUBMIT_RESERVATION, _, _, _ if "m" in (extend or ""):
+            # OpenPBS's pbs_rsub would go on to confirm it itself, and report a failure although it was made.
+            raise PbsError(errors.NOSUP, message="Make maintenance reservations with qyard's own pbs_rsub --hosts")
         case Kind.SUBMIT_RESERVATION, _, _, attributes:
             return calls.submit_reservation(attributes, extend)
         case Kind.MODIFY_RESERVATION, _, reservation, attributes:

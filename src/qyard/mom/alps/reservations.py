@@ -20,6 +20,7 @@ from qyard.mom.log import DEBUG, DEBUG2, DEBUG3, ERROR, Log
 # Calls of apbasil at once: for releases, and apart from those for starts, so that neither waits for the other.
 _LANES = 16
 _SURVEY_RETRY_SECONDS = 10
+_SEARCH_TRIES = 3
 
 
 class Alps:
@@ -76,10 +77,30 @@ class Alps:
     async def allocate(self, claim: Claim, request: Any, session: int) -> None:
         async with self._starting:
             if "reservation" not in claim.memo:
-                claim.remember(reservation=await self._reserve(claim.job, request), pagg=str(session))
+                strays = await self._strays(claim)
+                # ALPS may make a reservation whose answer never arrives, so the question is on record first.
+                unanswered = claim.memo.get("unanswered", 0)
+                claim.remember(pagg=str(session), unanswered=unanswered + 1)
+                reservation = strays[-1] if strays else await self._reserve(claim.job, request)
+                claim.remember(reservation=reservation, unanswered=unanswered)
             if "confirmed" not in claim.memo:
                 await self._confirm(claim)
                 claim.remember(confirmed=True)
+
+    async def _strays(self, claim: Claim) -> list[str]:
+        """The job's reservations that only the inventory knows of."""
+        if claim.discarded or not claim.memo.get("unanswered"):
+            return []
+        for _ in range(_SEARCH_TRIES):
+            try:
+                answer = await self._basil.ask("QUERY", type="INVENTORY")
+                listed = [one for one in answer.iter("Reservation") if one.get("batch_id") == claim.job]
+                found = [str(number(one, "reservation_id")) for one in listed]
+                return [one for one in found if one != claim.memo.get("reservation")]
+            except BasilError:
+                await asyncio.sleep(self._config().alps_release_wait_time)
+        self._log.job(claim.job, "ALPS gave no inventory, so a reservation for this job may be left in it", ERROR)
+        return []
 
     async def _reserve(self, job: str, request: str) -> str:
         self._log.write(DEBUG, "Node", "alps_create_reservation", "Creating ALPS reservation for job.")
@@ -92,9 +113,9 @@ class Alps:
         self._log.write(DEBUG, "Node", "alps_create_reservation", f"Created ALPS reservation {reservation}.")
         return str(reservation)
 
-    def _ids(self, claim: Claim) -> dict[str, str]:
+    def _ids(self, claim: Claim, reservation: str) -> dict[str, str]:
         pagg = "admin_cookie" if self._basil.version == "1.1" and self._is_early() else "pagg_id"
-        return {"reservation_id": claim.memo["reservation"], pagg: claim.memo["pagg"]}
+        return {"reservation_id": reservation, pagg: claim.memo["pagg"]}
 
     def _is_early(self) -> bool:
         """The first BASIL 1.1 is known by its inventory, which names no host."""
@@ -103,17 +124,21 @@ class Alps:
     async def _confirm(self, claim: Claim) -> None:
         self._log.job(claim.job, f"Confirming ALPS reservation {claim.memo['reservation']}.", DEBUG)
         try:
-            await self._basil.ask("CONFIRM", **self._ids(claim))
+            await self._basil.ask("CONFIRM", **self._ids(claim, claim.memo["reservation"]))
         except BasilError as error:
             raise self._failure(claim.job, error.transient, "on confirm", error) from None
         self._log.job(claim.job, "ALPS reservation confirmed.", DEBUG)
 
     async def release(self, claim: Claim) -> None:
-        if not (reservation := claim.memo.get("reservation")):
-            return
+        if reservation := claim.memo.get("reservation"):
+            await self._poll(claim, reservation)
+        for reservation in await self._strays(claim):
+            await self._poll(claim, reservation)
+
+    async def _poll(self, claim: Claim, reservation: str) -> None:
         config = self._config()
         tries = 1
-        while await self._still_held(claim, tries):
+        while await self._still_held(claim, reservation, tries):
             if "releasing_since" not in claim.memo:
                 claim.remember(releasing_since=time.time())
             deadline = claim.memo["releasing_since"] + config.alps_release_timeout
@@ -127,13 +152,13 @@ class Alps:
                 return
             tries += 1
 
-    async def _still_held(self, claim: Claim, tries: int) -> bool:
+    async def _still_held(self, claim: Claim, reservation: str, tries: int) -> bool:
         """Ask once. Whether it is worth asking again."""
-        job, reservation = claim.job, claim.memo["reservation"]
+        job = claim.job
         try:
             async with self._releasing:
                 self._log.job(job, f"Canceling ALPS reservation {reservation} with PAGG {claim.memo['pagg']}.", DEBUG)
-                answer = await self._basil.ask("RELEASE", **self._ids(claim))
+                answer = await self._basil.ask("RELEASE", **self._ids(claim, reservation))
             released = answer.find("Released")
             claims = 0 if released is None else number(released, "claims", 0)
         except BasilError as error:

@@ -40,6 +40,8 @@ def alter(state: State, request: Request) -> tuple[Reservation, int, bool]:
 
     if reservation.change:
         raise PbsError(errors.BADSTATE, "an earlier change to it has yet to be decided")
+    if reservation.asap and not reservation.confirmed:
+        raise PbsError(errors.BADSTATE, "the scheduler has yet to choose its time")
     if select and (force or reservation.maintenance):
         raise PbsError(errors.NOSUP, "a new select cannot be forced, nor given to a maintenance reservation")
     ask = _smaller(state, reservation, select) if select else reservation.ask
@@ -47,6 +49,7 @@ def alter(state: State, request: Request) -> tuple[Reservation, int, bool]:
     _check_times(state, reservation, change)
     asked = [("start", change.start, start), ("end", change.end, end)]
     shown = [f" {n}={new}" for n, new, given in asked if given is not None or new != getattr(reservation.current, n)]
+    shown += [f" select={ask['select']}"] if select else []
     course.log(state, reservation, "Attempting to modify reservation" + "".join(shown))
     reservation.change = change
     if force or reservation.maintenance or not reservation.confirmed:

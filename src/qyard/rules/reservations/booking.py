@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from qyard.model import errors
+from qyard.model import errors, values
 from qyard.model.ask import Ask, join_select
 from qyard.model.attributes.jobs import RESERVATION
 from qyard.model.effects import Decided
@@ -17,9 +17,9 @@ from qyard.rules import access, accounting, asking, mail
 from qyard.rules.jobs import ids, ledger, routing, runone
 from qyard.rules.reservations import course, recurrence, times
 
-# For a job without a walltime.
+# For a running job without a walltime.
 _OPEN_ENDED = 5 * 365 * 86400
-_ASAP_IDLE_TIME = "00:10:00"
+_IDLE_TIME = "00:10:00"
 
 
 def submit(state: State, request: Request) -> Reservation:
@@ -37,6 +37,8 @@ def submit(state: State, request: Request) -> Reservation:
     given = {key.partition(".")[2]: texts.pop(key) for key in sorted(texts) if key.startswith("Resource_List.")}
     if hosts := request.options.get("hosts", "").split():
         return _for_maintenance(state, caller, texts, given, hosts, Occurrence(start, end))
+    if not {"place", "nodes"} & (given.keys() | state.server.group("resources_default").keys()):
+        given["place"] = "free"
     ask = asking.build(state, None, share(given))
     starts = [start]
     if rule := texts.get("reserve_rrule"):
@@ -65,7 +67,7 @@ def _create(
         state.next_number += 1
     number, now = state.next_number, int(state.now)
     state.next_number += 1
-    attrs.setdefault("Authorized_Users", str(owner))
+    attrs["Authorized_Users"] = _with_owner(attrs.get("Authorized_Users", ""), owner)
     reservation = Reservation(
         id=f"{letter}{number}.{state.name}",
         number=number,
@@ -94,6 +96,13 @@ def _create(
     elif (patience := int(attrs.get("interactive", 0))) < 0:
         state.wake_at(now - patience + 2, "unconfirmed", reservation.id)
     return reservation
+
+
+def _with_owner(users: str, owner: Caller) -> str:
+    """A list that names the owner has settled whether they may submit."""
+    entries = values.parse_words(users)
+    named = any(entry.lstrip("+-").partition("@")[0] == owner.user for entry in entries)
+    return users if named else ",".join([str(owner), *entries])
 
 
 def _for_maintenance(
@@ -133,9 +142,11 @@ def _for_job(state: State, caller: Caller, texts: dict[str, str]) -> Reservation
         return wrap(state, job, texts)
     if runone.has_begun(job):
         raise PbsError(errors.BADSTATE, "the job has started; --job wraps a running job")
-    texts.setdefault("delete_idle_time", _ASAP_IDLE_TIME)
+    if not job.ask.walltime:
+        raise PbsError(errors.BADTSPEC, "the job has no walltime to book: give it one with qalter -l walltime=")
+    texts.setdefault("delete_idle_time", _IDLE_TIME)
     now = int(state.now)
-    when = Occurrence(now, now + (job.ask.walltime or _OPEN_ENDED))
+    when = Occurrence(now, now + job.ask.walltime)
     return _create(state, Caller(job.owner, job.host), "R", texts, job.ask, [when], job.id)
 
 
@@ -145,14 +156,16 @@ def wrap(state: State, job: Job, texts: dict[str, str]) -> Reservation:
     _require_allowed(state, job.owner, job.host)
     end = job.run.started + job.run.paused + (job.ask.walltime or _OPEN_ENDED)
     times.require_future(state.now + 1, "job's walltime's end", end)
+    if not job.ask.walltime:
+        texts.setdefault("delete_idle_time", _IDLE_TIME)
     when = Occurrence(job.run.started, end, job.run.placement)
     return _create(state, Caller(job.owner, job.host), "R", texts, job.ask, [when], job.id)
 
 
 def confirm(state: State, reservation: Reservation, occurrences: list[Occurrence]) -> None:
     job = state.jobs.get(reservation.job)
-    if reservation.asap and (job is None or runone.has_begun(job)):
-        deny(state, reservation, "its job no longer waits")
+    if reservation.asap and (reason := _outdated(state, reservation, job)):
+        deny(state, reservation, reason)
         return
     reservation.occurrences, reservation.confirmed = occurrences, True
     course.save(state, reservation)
@@ -167,6 +180,15 @@ def confirm(state: State, reservation: Reservation, occurrences: list[Occurrence
         if on_nodes:
             ledger.occupy(state, job, 1)
     course.advance(state, reservation.id)
+
+
+def _outdated(state: State, reservation: Reservation, job: Job | None) -> str:
+    """Why the earliest time for a job, now that it has been found, is of no use to it."""
+    if job is None or runone.has_begun(job):
+        return "its job no longer waits"
+    if state.queues[job.queue].reservation:
+        return "its job is in another reservation by now"
+    return "its job now asks for other resources" if job.ask != reservation.ask else ""
 
 
 def announce(state: State, reservation: Reservation, changed: bool = False) -> None:

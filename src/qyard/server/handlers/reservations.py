@@ -19,6 +19,8 @@ async def submit(server: Server, request: Request, reply: Reply) -> list[str]:
     patience = int(reservation.attrs.get("interactive", 0))
     answer = "CONFIRMED" if reservation.confirmed else await _decision(server, reservation.id, abs(patience))
     if answer == "UNCONFIRMED" and patience < 0 and reservation.id in server.state.reservations:
+        if reservation.confirmed:  # The time ran out while that was being committed.
+            return [reservation.id, "CONFIRMED"]
         booking.give_up(server.state, reservation)
         answer = "delete, wait period expired"
     return [reservation.id, answer]
