@@ -30,10 +30,18 @@ def clean_script(text: str) -> bytes:
     return script if b"\0" in script else script.replace(b"\r\n", b"\n")
 
 
-def for_script(script: bytes, path: str, payload: Payload, login_shell: str) -> Command:
+def _shell(payload: Payload, login_shell: str) -> str:
     shell = payload["shell"] or login_shell
-    if os.path.basename(shell) in _NO_SHELLS:
-        shell = "/bin/sh"
+    return "/bin/sh" if os.path.basename(shell) in _NO_SHELLS else shell
+
+
+def for_terminal(payload: Payload, login_shell: str) -> Command:
+    shell = _shell(payload, login_shell)
+    return Command(shell, [f"-{os.path.basename(shell)}"])
+
+
+def for_script(script: bytes, path: str, payload: Payload, login_shell: str) -> Command:
+    shell = _shell(payload, login_shell)
     first_line = script[:4096].partition(b"\n")[0]
     interpreter = os.fsdecode(first_line[2:]).strip().split(None, 1) if first_line.startswith(b"#!") else []
     words = [*(interpreter or [shell]), path]

@@ -9,7 +9,7 @@ import time
 from functools import cached_property
 
 from qyard.keeper import duplex
-from qyard.keeper.command import Command
+from qyard.keeper.command import for_terminal
 from qyard.keeper.conduit import Conduit, Opening, Packet, give
 from qyard.keeper.files import Files
 from qyard.keeper.life import Life
@@ -112,12 +112,11 @@ class InteractiveLife(Life):
         console.connect(self._opening)
         console.resize(self._opening["size"])
         program = super()._prepare(payload)
-        shell = payload["shell"] or self._files.account.shell
         # A profile may set a PATH that lacks the PBS commands.
         mending = f"command -v qsub >/dev/null || PATH=$PATH:{shlex.quote(payload['commands'])}"
         defaults = {} if payload["command"] else {"PROMPT_COMMAND": mending}
         return program._replace(
-            command=program.command if payload["command"] else Command(shell, [f"-{os.path.basename(shell)}"]),
+            command=program.command if payload["command"] else for_terminal(payload, self._files.account.shell),
             environment=defaults | program.environment | self._opening["environment"],
             input=console.ends[0],
         )
