@@ -4,7 +4,7 @@ set -euo pipefail
 folder=$(mktemp -d)
 export HOME=$folder PBS_CONF_FILE=$folder/home/pbs.conf
 unset PBS_DEFAULT PBS_SERVER
-trap 'qyard down --kill-jobs; rm -rf "$folder"' EXIT
+trap 'qyard down --kill-jobs || true; rm -rf "$folder"' EXIT
 cd "$folder"
 
 say() { printf '\n# %s\n' "$*"; }

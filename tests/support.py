@@ -64,7 +64,7 @@ class Cluster:
 
     def down(self):
         if (self.home / "pbs.conf").exists():
-            self.out("qyard", "down", "--kill-jobs", "--home", self.home)
+            self.out("qyard", "down", *["--kill-jobs"] * bool(self.pid("server")), "--home", self.home)
 
     def qmgr(self, *directives):
         return "\n".join(self.out("qmgr", "-c", directive) for directive in directives)

@@ -27,6 +27,12 @@ def test_help_and_version_come_from_the_table(name, capfd):
     assert capfd.readouterr().err.startswith(f"{name}: invalid option -- 'Y'\nusage: {name} ")
 
 
+def test_qyard_and_its_subcommands_give_one_version(capfd):
+    main = importlib.import_module("qyard.commands.qyard").main
+    assert main(["--version"]) == main(["up", "--version"]) == 0
+    assert capfd.readouterr().out == f"qyard {__version__}\n" * 2
+
+
 def imported(cluster, *words):
     done = cluster.run(sys.executable, "-X", "importtime", *words, stdin="#PBS -l ncpus=1 -a 1200\ntrue")
     assert done.returncode == 0, done.stderr

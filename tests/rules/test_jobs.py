@@ -242,3 +242,13 @@ def test_a_select_cannot_carry_a_resource_that_users_may_not_set(world):
 def test_input_past_a_limit_is_refused(world, attributes):
     request = world.request("root", changes=changes(attributes))
     refused(errors.BADATVAL, submitting.submit, world.state, request)
+
+
+def test_a_job_cannot_ask_to_be_less_nice_than_the_daemons(world):
+    refused(errors.BADATVAL, world.submit, **{"Resource_List.nice": -5})
+
+
+def test_built_in_resources_are_listed_on_request(world):
+    world.qmgr("create", "resource", "disk", type="size")
+    assert list(world.status("resource")) == ["disk"]
+    assert world.status("resource", built_in="1").keys() > {"disk", "ncpus", "walltime"}

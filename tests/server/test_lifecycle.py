@@ -35,6 +35,15 @@ def test_a_second_up_is_refused(cluster):
     assert cluster.pid("server") == server
 
 
+def test_down_says_when_it_could_not_kill_the_jobs(cluster):
+    job = cluster.qsub("-h")
+    cluster.out("qyard", "down")
+    done = cluster.run("qyard", "down", "--kill-jobs")
+    assert done.returncode == 1 and "no job was deleted" in done.stderr
+    cluster.up()
+    assert cluster.job(job)["job_state"] == "H"
+
+
 def test_up_in_the_foreground_stops_on_a_signal(new_cluster):
     command = ["qyard", "up", "--home", new_cluster.home]
     with subprocess.Popen(command, env=new_cluster.env, stdout=subprocess.PIPE, text=True) as up:

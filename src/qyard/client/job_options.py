@@ -12,7 +12,7 @@ RESOURCE = "Resource_List."
 JOB_OPTIONS = [
     Option("-a", "DATE", "start no earlier than [[[[CC]YY]MM]DD]hhmm[.SS]", "Execution_Time"),
     Option("-A", "ACCOUNT", "the account to charge", "Account_Name"),
-    Option("-c", "n|u", "no checkpoints; qyard takes none, so other values are refused"),
+    Option("-c", "n|u", "no checkpoints; qyard takes none, so other values are refused", "Checkpoint"),
     Option("-e", "PATH", "the file or folder for standard error", "Error_Path"),
     Option("-j", "oe|eo|n", "join both streams in the output file (oe) or the error file (eo)", "Join_Path"),
     Option("-k", "STREAMS", "keep o, e or both in the home folder; with d, write straight to the file", "Keep_Files"),

@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 from msgspec import Struct
 
 from qyard.model import bounds, values
-from qyard.model.resources import Catalog
+from qyard.model.resources import BUILT_IN, Catalog
 from qyard.model.shared import Shared
 from qyard.model.values import Amount
 
@@ -39,6 +39,12 @@ class Place(Struct, frozen=True):
     group: str = ""
 
 
+class Repeated(ValueError):
+    def __init__(self, resource: str) -> None:
+        super().__init__(f"{resource} is given twice in one chunk")
+        self.resource = resource
+
+
 def split_select(text: str) -> list[ChunkTexts]:
     """The count and the resource texts of each part of a select. Raises ValueError."""
     chunks: list[ChunkTexts] = []
@@ -52,7 +58,7 @@ def split_select(text: str) -> list[ChunkTexts]:
         elif not (name and value):
             raise ValueError(f"{token[1]!r} is not of the form resource=value")
         elif name in resources:
-            raise ValueError(f"{name} is given twice in one chunk")
+            raise Repeated(name)
         else:
             resources[name] = value[1:-1] if value[0] in "\"'" and value[-1] == value[0] else value
         first, position = token[2] != ":", token.end()
@@ -156,9 +162,18 @@ class Asks:
         """`texts` are canonical, and include `place` and `schedselect`."""
         key = tuple(sorted(texts.items()))
         if (ask := self._pool.get(key)) is None:
-            ask = self._pool[key] = Ask(key)
+            ask = self._pool[key] = Ask([pair for pair in key if self._readable(*pair)])
             ask.catalog = self._catalog
         return ask
+
+    def _readable(self, name: str, text: str) -> bool:
+        """A site's resource may have been given another type since a finished job asked for it."""
+        if name not in BUILT_IN and (resource := self._catalog.get(name)):
+            try:
+                resource.canonical(text)
+            except ValueError:
+                return False
+        return True
 
     def forget(self) -> None:
         """Call this when a resource's definition changes."""

@@ -48,10 +48,12 @@ UNKRESVID = 15084
 BADTSPEC = 15086
 BADNODESPEC = 15089
 RESVAUTH_U = 15094
+RESCNOTSTR = 15100
 MAXARRAYSIZE = 15107
 INVALSELECTRESC = 15108
 INVALJOBRESC = 15109
 INVALNODEPLACE = 15110
+DUPRESC = 15116
 BAD_RRULE_SYNTAX = 15133
 BAD_RRULE_SYNTAX2 = 15134
 BAD_ICAL_TZ = 15135
@@ -63,6 +65,8 @@ ENTLIMCT = 15142
 ENTLIMRESC = 15143
 NOHISTARRAYSUBJOB = 15159
 FORCE_QSUB_UPDATE = 15160
+MAX_NO_MINWT = 15162
+MIN_GT_MAXWT = 15163
 IVAL_OBJ_NAME = 15172
 RESCBUSY = 15174
 JOBSCRIPTMAXSIZE = 15175
@@ -71,6 +75,7 @@ STDG_RESV_OCCR_CONFLICT = 15179
 SELECT_NOT_SUBSET = 15183
 UNKSCHED = 15213
 ALPS_SWITCH_ERR = 15222
+NOTARRAY_ATTR = 15231
 
 # Trailing spaces are PBS's own, and scripts match them.
 TEXTS = {
@@ -121,10 +126,12 @@ TEXTS = {
     BADTSPEC: "Bad time specification(s)",
     BADNODESPEC: "node(s) specification error",
     RESVAUTH_U: "Requestor not authorized to make reservations",
+    RESCNOTSTR: "Resource is not of type string or array_of_strings",
     MAXARRAYSIZE: "Array job exceeds server or queue size limit",
     INVALSELECTRESC: 'Resource invalid in "select" specification',
     INVALJOBRESC: '"-lresource=" cannot be used with "select" or "place", resource is',
     INVALNODEPLACE: "Cannot be used with select or place",
+    DUPRESC: "duplicated resource within a section of a select specification, resource is",
     BAD_RRULE_SYNTAX: "Undefined iCalendar syntax",
     BAD_RRULE_SYNTAX2: "Undefined iCalendar syntax. A valid COUNT or UNTIL is required",
     BAD_ICAL_TZ: "Unrecognized PBS_TZID environment variable",
@@ -134,6 +141,8 @@ TEXTS = {
     ENTLIMCT: "Exceeds limit for entity",
     NOHISTARRAYSUBJOB: "Request invalid for finished array subjob",
     FORCE_QSUB_UPDATE: "force a qsub update",
+    MAX_NO_MINWT: 'Cannot have "max_walltime" without "min_walltime"',
+    MIN_GT_MAXWT: '"min_walltime" can not be greater than "max_walltime"',
     IVAL_OBJ_NAME: "Invalid object name",
     RESCBUSY: "Resource busy",
     JOBSCRIPTMAXSIZE: "jobscript size exceeded the jobscript_max_size",
@@ -142,6 +151,7 @@ TEXTS = {
     SELECT_NOT_SUBSET: "New select must be made up of a subset of the original chunks",
     UNKSCHED: "Unknown Scheduler",
     ALPS_SWITCH_ERR: "Switching ALPS reservation failed",
+    NOTARRAY_ATTR: "Attribute has to be set on an array job",
 }
 
 

@@ -140,6 +140,8 @@ class Job(Struct, gc=False, omit_defaults=True, kw_only=True):
     exit_status: int | None = None
     ended: int = 0
     deleted: bool = False
+    # qdel -x: it leaves no history when it ends.
+    traceless: bool = False
     stageout_ok: bool | None = None
     # Set by an operator or by an event. Why a job waits is never stored: the scheduler words it when asked.
     comment: str = ""

@@ -45,7 +45,9 @@ class Resource(Struct, frozen=True):
         """The value as it is stored and shown. Raises ValueError."""
         match self.type:
             case "long":
-                return str(values.parse_integer(text, 0) if self.used_up else values.parse_integer(text))
+                # No job may put itself above the daemons that watch it.
+                unsigned = self.used_up or self.name == "nice"
+                return str(values.parse_integer(text, 0) if unsigned else values.parse_integer(text))
             case "size":
                 return values.canonical_size(text)
             case "duration":
@@ -91,8 +93,8 @@ def _define(type_name: str, flags: str, names: str) -> dict[str, Resource]:
 
 
 BUILT_IN = {
-    **_define("long", "qnh", "ncpus naccelerators"),
-    **_define("size", "qnh", "mem vmem hbmem accelerator_memory"),
+    **_define("long", "hqn", "ncpus naccelerators"),
+    **_define("size", "hqn", "mem vmem hbmem accelerator_memory"),
     **_define("long", "h", "mpiprocs ompthreads PBScrayorder"),
     **_define("string", "h", "host vnode arch accelerator_model PBScrayhost PBScraynid PBScrayseg"),
     **_define("string_array", "h", "vntype"),

@@ -1,7 +1,7 @@
 """Turns the resources that a user gave into a whole request: defaults, select and place, and the sums of the chunks."""
 
 from qyard.model import bounds, errors, values
-from qyard.model.ask import SCHEDSELECT, Ask, ChunkTexts, join_select, parse_place, split_select
+from qyard.model.ask import SCHEDSELECT, Ask, ChunkTexts, Repeated, join_select, parse_place, split_select
 from qyard.model.attributes.table import bad_value
 from qyard.model.errors import PbsError
 from qyard.model.queue import Queue
@@ -114,8 +114,14 @@ def _implied_select(catalog: Catalog, given: Shared, texts: dict[str, str]) -> d
 def _split(select: str) -> list[ChunkTexts]:
     try:
         return split_select(select)
+    except Repeated as error:
+        raise _repeated(error.resource) from None
     except ValueError as error:
         raise bad_value(SELECT, str(error)) from None
+
+
+def _repeated(name: str) -> PbsError:
+    return PbsError(errors.DUPRESC, message=f"{errors.TEXTS[errors.DUPRESC]}: {name}", attribute=SELECT)
 
 
 def _chunk(catalog: Catalog, typed: dict[str, str]) -> dict[str, str]:
@@ -127,7 +133,7 @@ def _chunk(catalog: Catalog, typed: dict[str, str]) -> dict[str, str]:
             hint = f"{name} belongs to the whole job: write -l {name}={text}"
             raise PbsError(errors.INVALSELECTRESC, hint, message=message, attribute=SELECT)
         if resource.name in chunk:
-            raise bad_value(SELECT, f"{name} is given twice in one chunk")
+            raise _repeated(name)
         try:
             chunk[resource.name] = resource.canonical(text)
         except ValueError as error:
@@ -177,14 +183,15 @@ def _check_place(catalog: Catalog, text: str) -> None:
             hint = f"no resource is called {group!r}"
             raise PbsError(errors.UNKRESC, hint, message=f"{errors.TEXTS[errors.UNKRESC]} {PLACE}", attribute=PLACE)
         if not catalog[group].type.startswith("string"):
-            message = f"Resource is not of type string or array_of_strings {PLACE}"
-            raise PbsError(errors.BADATVAL, f"{group} is a {catalog[group].type}", message=message, attribute=PLACE)
+            message = f"{errors.TEXTS[errors.RESCNOTSTR]} {PLACE}"
+            raise PbsError(errors.RESCNOTSTR, f"{group} is a {catalog[group].type}", message=message, attribute=PLACE)
 
 
 def _check_walltimes(texts: dict[str, str]) -> None:
     seconds = {name: values.parse_duration(text) for name, text in texts.items() if name in _WALLTIMES}
     if "max_walltime" in seconds and "min_walltime" not in seconds:
-        raise PbsError(errors.BADATVAL, message='Cannot have "max_walltime" without "min_walltime"')
-    for low, high in (("min_walltime", "max_walltime"), ("soft_walltime", "walltime")):
-        if seconds.get(low, 0) > seconds.get(high, bounds.NUMBER):
-            raise PbsError(errors.BADATVAL, message=f'"{low}" can not be greater than "{high}"')
+        raise PbsError(errors.MAX_NO_MINWT)
+    if seconds.get("min_walltime", 0) > seconds.get("max_walltime", bounds.NUMBER):
+        raise PbsError(errors.MIN_GT_MAXWT)
+    if seconds.get("soft_walltime", 0) > seconds.get("walltime", bounds.NUMBER):
+        raise PbsError(errors.BADATVAL, message='"soft_walltime" can not be greater than "walltime"')

@@ -102,7 +102,7 @@ def pbs_statresv(connection: Connection, name: Text, wanted: attrl | None, exten
 
 @returns_value
 def pbs_statrsc(connection: Connection, name: Text, wanted: attrl | None, extend: Text) -> Found:
-    return _status(connection, "resource", [name or ""], wanted)
+    return _status(connection, "resource", [name or ""], wanted, {"built_in": "1"})
 
 
 @returns_value

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
 _MALFORMED = 1
-_STATES = {"i": "QHWT", "r": "RSUBE", "H": "FM"}
+_STATES = {"i": "QHWT", "r": "RSUE", "H": "FM"}
 
 
 class Query:

@@ -50,8 +50,9 @@ def _server_line(name: str, most: str, total: str, state_count: str, state: str)
 
 
 def _queue_line(name: str, most: str, total: str, state_count: str, enabled: str, started: str, kind: str) -> str:
+    kind = left(kind, 4) if kind else "not defined"
     switches = " ".join(["yes" if switch == "True" else " no" for switch in (enabled, started)])
-    return f"{left(name, 16)} {_numbers(most, total)} {switches} {_by_state(state_count)} {left(kind, 4)}\n"
+    return f"{left(name, 16)} {_numbers(most, total)} {switches} {_by_state(state_count)} {kind}\n"
 
 
 def _write_limits(query: Query, unit: str) -> None:

@@ -10,7 +10,7 @@ from qyard.client.options import Arguments, Command, Option, UsageError
 from qyard.commands.shared import homes
 from qyard.commands.shared.console import write
 from qyard.daemon import process
-from qyard.home import HEAD, Home
+from qyard.home import HEAD, STORE, Home
 
 COMMAND = Command(
     "qyard down",
@@ -35,21 +35,23 @@ def stop(home: Home, kill_jobs: bool) -> None:
     if kill_jobs and home.role and not (home.role == HEAD and homes.has_leader(home)):
         hint = "it deletes the jobs of every host, so it takes a head that a server answers"
         raise UsageError(f"--kill-jobs cannot be used on {home.host_name}", hint, status=1)
-    left = 0
+    left, spared = 0, False
     try:
         connection = Connection(home=home)
         if kill_jobs:
             _delete_all(connection, patient="mom" in running)
         left = 0 if home.role else len(_jobs(connection, "RSEB"))
     except Unreachable:
-        pass
+        spared = kill_jobs and os.path.exists(home.path(STORE))
     for lock in homes.GATEWAYS.values():
         process.stop(home.path(lock))
     stop_parts(home, list(running))
     homes.withdraw(home)
     write("qyard is down\n" if running else f"qyard is not running in {home.root}\n")
     if left:
-        write(f"Jobs still running: {left}. `qyard up` picks them up again; `qyard down --kill-jobs` would end them.\n")
+        write(f"Jobs still running: {left}. `qyard up` picks them up again, and then `qdel` can end them.\n")
+    if spared:
+        raise UsageError("no job was deleted, as the server was not running", "run `qyard up` first", status=1)
 
 
 def stop_parts(home: Home, names: list[str]) -> None:

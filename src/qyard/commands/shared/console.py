@@ -47,7 +47,8 @@ def run(
     try:
         arguments = command.parse(words)
         if "--help" in arguments or "--version" in arguments:
-            write(command.help() if "--help" in arguments else f"pbs_version = {__version__}\n")
+            product = "qyard" if command.name.startswith("qyard") else "pbs_version ="
+            write(command.help() if "--help" in arguments else f"{product} {__version__}\n")
             return 0
         return action(arguments)
     except UsageError as error:

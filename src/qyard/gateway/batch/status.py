@@ -73,6 +73,8 @@ async def answer(upstream: Upstream, local: calls.Local, request: Request) -> As
     conditions = [condition for condition in conditions if not (only_arrays and condition == _IS_ARRAY)]
     if kind == "resource" and "p" in request.extend and not targets:
         objects.append(prefix + dis.string(_END_OF_BUILT_IN) + dis.integer(0))
+    elif kind == "resource":
+        options["built_in"] = "1"
     # One page is held back, as the last part must say that it is.
     async for page in upstream.status(kind, targets, options, refusals.append, conditions):
         if objects:

@@ -72,7 +72,7 @@ OLD_LIMITS = [
     ),
 ]
 _COUNTS = [
-    read_only("total_jobs", COUNT, "How many live jobs it has."),
+    read_only("total_jobs", COUNT, "How many live jobs it has, with the subjobs that are on nodes."),
     read_only("state_count", LINE, "How many of them are in each state."),
 ]
 _RESOURCES = [

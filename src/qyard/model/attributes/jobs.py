@@ -24,7 +24,7 @@ ACCOUNTS = kinds.words("list", pattern("", r"[^\s@]+(@[\w.-]+)?", "write NAME or
 SHELLS = kinds.words("list", pattern("", r"/[^@]+(@[\w.-]+)?", "write /PATH or /PATH@HOST"))
 STAGING = kinds.words("list", pattern("", r"[^@]+@[\w.-]+:.+", "write EXECUTION_PATH@HOST:STORAGE_PATH"))
 UMASK = pattern("octal", r"0?[0-7]{1,3}", "a umask is up to three octal digits, such as 027")
-PROJECT = pattern("name", r'[^\x00-\x20\x7f/\[\]";:|<>+,?*]{1,256}', 'a project has no space nor any of /[]";:|<>+,?*')
+PROJECT = pattern("name", r'[^\x00-\x1f\x7f/\[\]";:|<>+,?*]{1,256}', 'a project has none of /[]";:|<>+,?*')
 MAIL_POINTS = pattern("n, or any of abej", r"n|j*[abe][abej]*", "give n, or any of a, b and e, with j for subjobs")
 CHECKPOINT = pattern("u, n", "[un]", "qyard does not checkpoint jobs, so only n and u are allowed")
 INDICES = Kind("indices", _indices)
@@ -98,7 +98,7 @@ JOB = Table(
         read_only("array_state_count", LINE, "How many subjobs are in each state."),
         Attribute("array_indices_submitted", INDICES, "An array's indices.", changeable=AT_SUBMISSION),
         read_only("array_indices_remaining", LINE, "Those that have not started."),
-        Attribute("max_run_subjobs", kinds.integer(1), "How many subjobs may run at once.", changeable=ALWAYS),
+        Attribute("max_run_subjobs", COUNT, "How many subjobs may run at once; 0 pauses it.", changeable=ALWAYS),
         read_only("estimated", kinds.of_resource, "start_time and exec_vnode: the start that it has been promised."),
         read_only("history_timestamp", COUNT, "When it finished."),
         Attribute("project", PROJECT, "The project, for limits and accounting.", DEFAULT_PROJECT),

@@ -105,7 +105,8 @@ def of_resource(resource: Resource) -> Kind:
     if resource.type == "string_array":
         return words()
     letter = letter_of(resource)
-    edit = _arithmetic("", lambda text: resource.amount(resource.canonical(text)), resource.text, letter).edit
+    write = values.short_size_text if resource.type == "size" else resource.text
+    edit = _arithmetic("", lambda text: resource.amount(resource.canonical(text)), write, letter).edit
     return Kind(resource.type, resource.canonical, letter, edit if resource.numeric else None)
 
 

@@ -107,15 +107,12 @@ def _read(key: str, kind: Kind, old: str, operation: str, text: str) -> str:
 def _require_rank(rank: int, needed: int, typed: str, key: str) -> None:
     if rank < needed:
         hint = f"{key} is read-only" if needed == NOBODY else f"only {RANK_NAMES[needed]} may set {key}"
-        raise PbsError(errors.ATTRRO, hint, message=_naming(errors.ATTRRO, key), attribute=typed)
-
-
-def _naming(code: int, key: str) -> str:
-    return f"{errors.TEXTS[code]} {key}" if "." in key else ""
+        raise PbsError(errors.ATTRRO, hint, message=f"{errors.TEXTS[errors.ATTRRO]} {key}", attribute=typed)
 
 
 def bad_value(key: str, cause: str) -> PbsError:
-    return PbsError(errors.BADATVAL, f"{key}: {cause}", message=_naming(errors.BADATVAL, key), attribute=key)
+    message = f"{errors.TEXTS[errors.BADATVAL]} {key}" if "." in key else ""
+    return PbsError(errors.BADATVAL, f"{key}: {cause}", message=message, attribute=key)
 
 
 def read_only(name: str, kind: Kind | Callable[[Resource], Kind], about: str, read: int = USER) -> Attribute:

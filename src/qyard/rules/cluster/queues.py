@@ -13,6 +13,13 @@ from qyard.model.state import State
 from qyard.rules.cluster import settings
 
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_.-]*")
+# The attributes that would do nothing in a queue of each type.
+_IDLE_IN = {
+    "Execution": re.compile(r"route_.*"),
+    "Route": re.compile(
+        r"max_(run|run_.*|user_.*|group_.*)|resources_available|default_chunk|kill_delay|node_group_key|backfill_depth"
+    ),
+}
 
 
 def create(state: State, request: Request, name: str) -> None:
@@ -22,19 +29,26 @@ def create(state: State, request: Request, name: str) -> None:
         raise PbsError(errors.QUENBIG, f"the limit is {bounds.QUEUE_NAME_LENGTH} characters")
     if name in state.queues:
         raise PbsError(errors.QUEEXIST)
-    put(state, name, _edited(state, request, {}))
+    put(state, name, _edited(state, request, name, {}))
 
 
 def change(state: State, request: Request, name: str) -> None:
     queue = need(state, name)
-    texts = _edited(state, request, queue.settings.own)
+    texts = _edited(state, request, name, queue.settings.own)
     if queue.jobs and texts.get("queue_type") != queue.settings.own.get("queue_type"):
         raise PbsError(errors.OBJBUSY, "a queue's type cannot change while it holds jobs")
     put(state, name, texts, queue.reservation)
 
 
-def _edited(state: State, request: Request, own: dict[str, str]) -> dict[str, str]:
+def _edited(state: State, request: Request, name: str, own: dict[str, str]) -> dict[str, str]:
     texts = settings.edited(state, QUEUE, own, request)
+    if idle := _IDLE_IN.get(texts.get("queue_type", "")):
+        for attribute in (key.partition(".")[0] for key in texts):
+            if idle.fullmatch(attribute):
+                message = f"Warning: type of queue {name} incompatible with attribute {attribute}"
+                raise PbsError(
+                    errors.ATTRTYPE, f"it does nothing if queue_type is {texts['queue_type']}", message=message
+                )
     if texts.get("enabled") == "True":
         if "queue_type" not in texts:
             raise PbsError(errors.QUENOEN, "set queue_type first")

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from qyard.model import errors
 from qyard.model.ask import SCHEDSELECT, Ask
 from qyard.model.attributes.config import RESOURCE
@@ -12,9 +14,11 @@ from qyard.model.errors import PbsError
 from qyard.model.request import Request
 from qyard.model.resources import BUILT_IN, NUMERIC_TYPES, RESOURCE_NAME, Resource
 from qyard.model.state import State
-from qyard.rules.cluster import hooks, settings, vnodes
+from qyard.rules.cluster import hooks, queues, settings, vnodes
 
 _FOUND_TYPES = NUMERIC_TYPES | {"string", "string_array", "boolean"}
+
+_EVERYWHERE = ("server", "queue", "node")
 
 
 def create(state: State, request: Request, name: str) -> None:
@@ -36,16 +40,32 @@ def change(state: State, request: Request, name: str) -> None:
     old = _need_own(state, name)
     new = _edited(state, request, old)
     if (new.type, set(new.flags) - set("rim")) != (old.type, set(old.flags) - set("rim")):
-        _require_unused(state, old.name, on_vnodes=new.type != old.type)
+        _require_unused(state, old.name, _EVERYWHERE if new.type != old.type else ("server", "queue"))
     put(state, new)
 
 
 def delete(state: State, request: Request, name: str) -> None:
+    """Its values on the server, queues and vnodes go with it."""
     name = _need_own(state, name).name
-    _require_unused(state, name)
+    _require_unused(state, name, valued_on=())
+    _unset_everywhere(state, name)
     del state.catalog[name]
     state.save("resource", name, None)
     _redefined(state)
+
+
+def _unset_everywhere(state: State, name: str) -> None:
+    def without(texts: dict[str, str]) -> dict[str, str]:
+        return {key: text for key, text in texts.items() if key.partition(".")[2] != name}
+
+    settings.put_server(state, without(state.server.own))
+    for queue in state.queues.values():
+        if (texts := without(queue.settings.own)) != queue.settings.own:
+            queues.put(state, queue.name, texts, queue.reservation)
+    for vnode in state.vnodes.values():
+        old = vnodes.record_of(vnode)
+        if (new := replace(old, settings=without(old.settings), reported=without(old.reported))) != old:
+            vnodes.put(state, vnode.name, new)
 
 
 def _need_own(state: State, name: str) -> Resource:
@@ -57,7 +77,7 @@ def _need_own(state: State, name: str) -> Resource:
 
 def _edited(state: State, request: Request, old: Resource) -> Resource:
     texts = settings.edited(state, RESOURCE, {"type": old.type} | ({"flag": old.flags} if old.flags else {}), request)
-    flags = "".join([flag for flag in "qfnhrim" if flag in texts.get("flag", "")])
+    flags = "".join([flag for flag in "hqnfrim" if flag in texts.get("flag", "")])
     new = Resource(old.name, texts.get("type", "string"), flags)
     if set(flags) & set("qfn") and not new.numeric:
         raise bad_value("flag", "n, f and q are for resources that are used up, so for long, float and size")
@@ -70,13 +90,14 @@ def _edited(state: State, request: Request, old: Resource) -> Resource:
     return new
 
 
-def _require_unused(state: State, name: str, on_vnodes: bool = True) -> None:
-    if user := next(_users(state, name, on_vnodes), None):
+def _require_unused(state: State, name: str, valued_on: tuple[str, ...] = _EVERYWHERE) -> None:
+    """`valued_on` are the kinds of object on which a value counts as a use."""
+    if user := next(_users(state, name, valued_on), None):
         kind, which = user
         raise PbsError(errors.RESCBUSY, f"{which} uses it", message=f"{errors.TEXTS[errors.RESCBUSY]} on {kind}")
 
 
-def _users(state: State, name: str, on_vnodes: bool) -> Iterator[tuple[str, str]]:
+def _users(state: State, name: str, valued_on: tuple[str, ...]) -> Iterator[tuple[str, str]]:
     mention = re.compile(rf"(?<![\w-]){re.escape(name)}(?![\w-])", re.IGNORECASE).search
 
     def asks_for(ask: Ask) -> bool:
@@ -90,11 +111,12 @@ def _users(state: State, name: str, on_vnodes: bool) -> Iterator[tuple[str, str]
             yield "reservation", reservation.id
     owners = [("server", "the server", state.server)]
     owners += [("queue", queue.name, queue.settings) for queue in state.queues.values()]
-    owners += [("node", vnode.name, vnode.settings) for vnode in state.vnodes.values() if on_vnodes]
+    owners += [("node", vnode.name, vnode.settings) for vnode in state.vnodes.values()]
     naming = ("node_group_key", "job_sort_formula", "restrict_res_to_release_on_suspend", "resources_default.select")
     for kind, which, own in owners:
-        if any(key.partition(".")[2] == name or (key in naming and mention(text)) for key, text in own.all.items()):
-            yield kind, which
+        for key, text in own.all.items():
+            if (kind in valued_on and key.partition(".")[2] == name) or (key in naming and mention(text)):
+                yield kind, which
 
 
 def report(state: State, mom: str, resource: Resource) -> None:

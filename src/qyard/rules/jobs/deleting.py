@@ -17,16 +17,17 @@ def delete(state: State, request: Request, job: Job) -> None:
     caller, options = request.caller, request.options
     access.require_owner(caller, job.owner)
     if job.state == FINISHED and "history" in options:
-        ids.require_whole(job)
+        if job.index is not None:
+            raise PbsError(errors.NOHISTARRAYSUBJOB, f"a subjob's history goes with its array: name '{job.array_id}'")
         state.archive.forget(job.number)
         state.log(JOB, "Job", job.id, f"Deleting job history upon request from {caller}")
         return
     ids.require_live(job)
     if caller.user != job.owner and "nomail" not in options and not job.deleted:
         mail.about_job(state, job, mail.ABORT, "Aborted by PBS Server", f"Job deleted at request of {caller}")
+    if "history" in options and job.index is None:
+        job.traceless = True
     delete_for(state, job, str(caller), "force" in options)
-    if job.state == FINISHED and "history" in options:
-        state.archive.forget(job.number)
 
 
 def delete_for(state: State, job: Job, requestor: str, force: bool = False) -> None:
@@ -62,8 +63,10 @@ def rerun(state: State, request: Request, job: Job) -> None:
     running = [one for one in candidates if one.state in (RUNNING, SUSPENDED) or (force and one.state in ON_NODES)]
     if not running:
         raise PbsError(errors.BADSTATE, "only a running job can be rerun")
-    if not job.rerunnable:
-        raise PbsError(errors.NORERUN, "it was submitted with -r n")
+    if job.interactive:
+        raise PbsError(errors.NORERUN, "it is interactive")
+    if not (job.rerunnable or force):
+        raise PbsError(errors.NORERUN, "it was submitted with -r n, which -W force overrules")
     for one in running:
         requeue_for(state, one, str(request.caller), force)
 

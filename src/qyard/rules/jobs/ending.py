@@ -64,7 +64,7 @@ def _close(state: State, job: Job, reason: str) -> list[Job]:
     _retire(state, job, FINISHED, reason)
     if job.array:
         job.array.waiting, job.array.ended = [], job.array.size
-    if not state.server.flag("job_history_enable"):
+    if job.traceless or not state.server.flag("job_history_enable"):
         state.archive.forget(job.number)
     return ruled_out + dependencies.settle(state, job)
 
@@ -163,7 +163,7 @@ def run_ended(state: State, job: Job, report: Ended) -> None:
         state.effects.append(Over(replace(job, state=EXITING, exit_status=status, ended=int(state.now))))
 
     never_began = report.stagein_failed or status in (messages.RETRY, messages.HOOK_RERUN)
-    interrupted = job.rerunnable and (run.ending == RERUN or status in (messages.LOST, messages.NODE_FAILED))
+    interrupted = run.ending == RERUN or (job.rerunnable and status in (messages.LOST, messages.NODE_FAILED))
     if run.ending != DELETE and (never_began or interrupted):
         accounting.ended(state, job, "R", messages.RERUN if run.ending == RERUN else status)
         _requeue(state, job, report, never_began and not run.ending)

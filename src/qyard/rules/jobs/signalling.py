@@ -42,7 +42,7 @@ def message(state: State, request: Request, job: Job, ticket: int) -> list[str]:
     access.require_owner(request.caller, job.owner)
     ids.require_live(job)
     if job.array:
-        raise PbsError(errors.IVALREQ, "name one subjob")
+        raise PbsError(errors.NOSUP, "name one subjob", message="not supported for Array Jobs")
     _in_state(state, job, _LIVE)
     options = request.options
     to_error = "error" in options or "output" not in options

@@ -23,6 +23,8 @@ from qyard.rules.jobs.transitions import pending_state, refresh
 # How long a client may take to retry a submission.
 KEY_SECONDS = 900
 _PROMISE_BLOCK = 100
+# A larger submission is parsed afresh, since the memo would hold it long after its job.
+_MEMO_BYTES = 16_384
 # Attributes that a job keeps in fields of its own.
 FIELDS = (
     "Job_Name",
@@ -103,7 +105,7 @@ def _check(state: State, request: Request, number: int) -> tuple[Job, Queue, Par
     parsed: Parsed | None = state.memo.get(memo_key)
     if parsed is None:
         parsed = _parse(state, request, queue.name)
-        if len(parsed.environment) < 16_384:
+        if sum([len(text) for _, _, text in (*request.changes, *request.edits)]) < _MEMO_BYTES:
             state.remember(memo_key, parsed)
     job = _draft(state, caller, parsed, queue.name, asking.build(state, queue, parsed.given), number)
     gates.check_entry(state, queue, job)
@@ -199,7 +201,7 @@ def check_array_attributes(attrs: Shared) -> None:
     if is_array and attrs.get("create_resv_from_job") == "True":
         raise bad_value("create_resv_from_job", "a reservation cannot be made from an array")
     if not is_array and "max_run_subjobs" in attrs:
-        raise bad_value("max_run_subjobs", "only an array has subjobs")
+        raise PbsError(errors.NOTARRAY_ATTR, "only an array has subjobs", attribute="max_run_subjobs")
 
 
 def _draft(state: State, caller: Caller, parsed: Parsed, queue: str, ask: Ask, number: int) -> Job:

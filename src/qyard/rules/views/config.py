@@ -50,6 +50,15 @@ def settings_view(
     return View(table, caller, name, getter)
 
 
+def _counts(state: State, queue: Queue | None = None) -> Counter[str]:
+    """A subjob counts beside its array while it is on nodes."""
+    counts = (queue or state).counts.copy()
+    for job in state.jobs_of(state.subjobs):
+        if job.array and (queue is None or job.queue == queue.name):
+            counts.update(R=job.array.running, E=job.array.exiting)
+    return counts
+
+
 def _state_count(counts: Counter[str]) -> str:
     return (
         f"Transit:0 Queued:{counts['Q']} Held:{counts['H']} Waiting:{counts['W']} "
@@ -62,8 +71,8 @@ def server_view(state: State, caller: Caller, scheduling: bool) -> View[State]:
     getters: dict[str, Getter[State]] = {
         "server_state": lambda _: activity,
         "server_host": attrgetter("name"),
-        "total_jobs": lambda _: str(state.counts.total()),
-        "state_count": lambda _: _state_count(state.counts),
+        "total_jobs": lambda _: str(_counts(state).total()),
+        "state_count": lambda _: _state_count(_counts(state)),
         "resources_assigned": lambda _: resources_for(state, caller).amounts(state.assigned),
         "pbs_version": lambda _: __version__,
     }
@@ -84,8 +93,8 @@ def queue_view(state: State, caller: Caller) -> View[Queue]:
     resources = resources_for(state, caller)
     tied = cache(lambda: {vnode.queue for vnode in state.vnodes.values()})
     getters: dict[str, Getter[Queue]] = {
-        "total_jobs": lambda queue: str(len(queue.jobs)),
-        "state_count": lambda queue: _state_count(queue.counts),
+        "total_jobs": lambda queue: str(_counts(state, queue).total()),
+        "state_count": lambda queue: _state_count(_counts(state, queue)),
         "resources_assigned": lambda queue: resources.amounts(queue.assigned),
         "hasnodes": lambda queue: "True" if queue.name in tied() else None,
     }

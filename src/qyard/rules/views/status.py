@@ -55,11 +55,11 @@ def pages(state: State, request: Request, advisor: Planner, scheduling: bool = F
             hooks.require_root(state, caller)
             return _named(request, config.hook_view(caller), state.hooks, errors.HOOKERROR, message="hook not found")
         case "resource":
+            built_in = (request.targets or "built_in" in request.options) and not settable
             resources = {
                 name: one
                 for name, one in state.catalog.items()
-                if (name not in BUILT_IN or (request.targets and not settable))
-                and ("i" not in one.flags or caller.rank >= OPERATOR)
+                if (built_in or name not in BUILT_IN) and ("i" not in one.flags or caller.rank >= OPERATOR)
             }
             return _named(request, config.resource_view(caller), resources, errors.UNKRESC)
     raise PbsError(errors.NOSUP, f"qyard has no objects of the kind {kind!r}")
