@@ -8,6 +8,14 @@ def start(cluster, *words, **streams):
     return subprocess.Popen(["qyard", *words], env=cluster.env | {"TERM": "xterm"}, text=True, **streams)
 
 
+def read_until(screen, text):
+    """What the terminal shows, up to some text."""
+    shown = b""
+    while text not in shown:
+        shown += os.read(screen, 1 << 16)
+    return shown
+
+
 def gated(cluster, before="", after=""):
     """A script that goes on once the file `go` exists."""
     return f"{before}\nuntil [ -e {cluster.work}/go ]; do sleep 0.02; done\n{after}"
@@ -27,25 +35,20 @@ def test_wait_exits_as_the_first_job_that_failed(cluster):
 def test_wait_survives_a_restart_and_draws_a_bar_on_a_terminal(cluster):
     array = cluster.qsub("-J", "1-3", script=f'[ "$PBS_ARRAY_INDEX" = 1 ] && exit 1\n{gated(cluster)}')
     screen, terminal = pty.openpty()
-    shown = b""
     with start(cluster, "wait", array, stderr=terminal) as waiting:
-        while b"1/3" not in shown:
-            shown += os.read(screen, 4096)
+        read_until(screen, b"1/3")
         cluster.crash("server")
         (cluster.work / "go").touch()
         cluster.revive("server")
-        while b"had subjobs that failed" not in shown:
-            shown += os.read(screen, 4096)
+        assert b"3/3" in read_until(screen, b"had subjobs that failed")
         assert waiting.wait() == 1
-    assert b"3/3" in shown
 
 
 def test_wait_hears_of_subjobs_that_are_deleted_before_they_start(cluster):
     array = cluster.qsub("-J", "1-4%1", script=gated(cluster))
     screen, terminal = pty.openpty()
     with start(cluster, "wait", array.replace("[]", "[3-4]"), cluster.qsub("-J", "1-2"), stderr=terminal) as waiting:
-        while b"/2" not in os.read(screen, 4096):
-            pass
+        read_until(screen, b"/2")
         cluster.out("qdel", array.replace("[]", "[3]"))
         cluster.out("qdel", array)
         assert waiting.wait() == 3
@@ -81,3 +84,15 @@ def test_logs_finds_joined_streams_folders_and_subjobs(cluster):
     assert "there is no file" in cluster.run("qyard", "logs", removed).stderr
     cluster.out("qdel", held := cluster.qsub("-h"))
     assert "never ran" in cluster.run("qyard", "logs", "-f", held).stderr
+
+
+def test_wait_needs_no_history_and_takes_a_long_range(cluster):
+    cluster.qmgr("set server job_history_enable = False")
+    array, slow = cluster.qsub("-h", "-J", "1-5000"), cluster.qsub(script=gated(cluster, after="exit 4"))
+    screen, terminal = pty.openpty()
+    with start(cluster, "wait", slow, array.replace("[]", "[1-5000]"), array, stderr=terminal) as waiting:
+        read_until(screen, b"/5000")
+        cluster.out("qdel", array)
+        (cluster.work / "go").touch()
+        read_until(screen, b"[5000]")
+        assert waiting.wait() == 4

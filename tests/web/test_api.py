@@ -52,7 +52,7 @@ def test_lists_are_filtered_and_pages_stay_whole_while_jobs_go(api, cluster, me)
         return [item["id"] for item in api.get("jobs", **query)["items"]]
 
     assert ids(where=["Resource_List.ncpus>=2", "Resource_List.ncpus!=3"], owner=me, state="H") == jobs[1::3]
-    assert ids(state="QR") == ids(owner="nobody") == []
+    assert ids(state="QR") == ids(owner="someone-else") == []
     first = api.get("jobs", limit=4, fields="job_state", rows=True)
     assert first == {"items": [[job, "H"] for job in jobs[:4]], "next": jobs[3], "missing": []}
     cluster.out("qdel", jobs[0], jobs[3], jobs[5])

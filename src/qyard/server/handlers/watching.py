@@ -1,10 +1,10 @@
 """The request `watch`: news of changes, for as long as the client stays."""
 
 import asyncio
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from typing import NoReturn
 
-from qyard.model import errors, values
+from qyard.model import errors, indices, values
 from qyard.model.errors import PbsError
 from qyard.model.job import OVER, Job
 from qyard.model.request import Request
@@ -19,6 +19,7 @@ from qyard.server.reply import Reply
 # After a note, changes gather for this long. So a busy server sends few notes, and a quiet one sends at once.
 _PAUSE_SECONDS = 0.1
 _CHANGES_PER_NOTE = 2000
+_JOBS_PER_TURN = 300
 Event = list[str]
 
 
@@ -56,9 +57,15 @@ async def _watch_all(server: Server, watcher: Watcher, reply: Reply) -> NoReturn
 async def _watch_jobs(server: Server, request: Request, reply: Reply) -> None:
     """Tells how each stands, and goes on until all are over."""
     state = server.state
-    jobs = {job.id: job for target in request.targets for job in _find(state, request, target)}
+    jobs: dict[str, Job] = {}
     told: dict[str, Event] = {}
-    with server.feed.watching(watcher := Watcher(request.caller, {"job"}, {job.number for job in jobs.values()})):
+    numbers: set[int] = set()
+    with server.feed.watching(watcher := Watcher(request.caller, {"job"}, numbers)):
+        for count, job in enumerate(_named(state, request), 1):
+            jobs[job.id] = job
+            numbers.add(job.number)
+            if not count % _JOBS_PER_TURN:
+                await reply.breathe()
         while True:
             news = {job.id: event for job in jobs.values() if (event := _job_event(job)) != told.get(job.id)}
             _send(reply, list(news.values()))
@@ -66,29 +73,31 @@ async def _watch_jobs(server: Server, request: Request, reply: Reply) -> None:
             if not (jobs := {job.id: job for job in jobs.values() if job.state not in OVER}):
                 return
             await reply.breathe()
-            await asyncio.sleep(_PAUSE_SECONDS)
+            await asyncio.sleep(_PAUSE_SECONDS * max(1, len(jobs) / _CHANGES_PER_NOTE))
             changes = await _next(server, watcher)
             jobs = {job.id: _latest(state, job, changes) for job in jobs.values()}
 
 
-def _find(state: State, request: Request, target: str) -> list[Job]:
-    target = ids.full(state, target)
-    try:
-        jobs = list(ids.find_all(state, target))
-        if not access.sees_all_jobs(state, request.caller):
-            access.require_owner(request.caller, jobs[0].owner)
-    except PbsError as error:
-        raise PbsError(error.code, error.hint, message=f"{error.message.rstrip()} {target[:200]}") from None
-    return jobs
+def _named(state: State, request: Request) -> Iterator[Job]:
+    for target in (ids.full(state, typed) for typed in request.targets):
+        try:
+            for job in ids.find_all(state, target):
+                if not access.sees_all_jobs(state, request.caller):
+                    access.require_owner(request.caller, job.owner)
+                yield job
+        except PbsError as error:
+            raise PbsError(error.code, error.hint, message=f"{error.message.rstrip()} {target[:200]}") from None
 
 
 def _latest(state: State, job: Job, changes: Changes | None) -> Job:
     if changes is None:
         return ids.find(state, job.id)
+    if changed := changes.get(("job", job.id)):
+        return changed
     # A subjob that is deleted before it starts is heard of only through its array.
-    if job.index is not None and (array := changes.get(("job", job.array_id))):
-        return ids.subjob(state, array, job.index)
-    return changes.get(("job", job.id)) or job
+    if job.index is None or not (parent := changes.get(("job", job.array_id))) or not parent.array:
+        return job
+    return job if indices.contains(parent.array.waiting, job.index) else ids.subjob(state, parent, job.index)
 
 
 async def _next(server: Server, watcher: Watcher) -> Changes | None:

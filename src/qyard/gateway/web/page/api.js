@@ -14,7 +14,8 @@ export class Refusal extends Error {
 }
 
 const BAD_CREDENTIAL = 15019;
-const IDS_PER_REQUEST = 1000;
+// A proxy in front may take no address longer than 8 KB.
+const ID_CHARACTERS = 6000;
 
 function refusal(body) {
   const error = new Refusal(body);
@@ -50,8 +51,9 @@ export async function rows(path, fields, query = {}) {
 
 export async function rowsOf(path, fields, ids) {
   let found = [];
-  for (let at = 0; at < ids.length; at += IDS_PER_REQUEST) {
-    found = found.concat((await get(path, { fields, rows: true, ids: ids.slice(at, at + IDS_PER_REQUEST).join(" ") })).items);
+  const step = Math.ceil(ID_CHARACTERS / ids.reduce((most, id) => Math.max(most, encodeURIComponent(id).length + 1), 1));
+  for (let at = 0; at < ids.length; at += step) {
+    found = found.concat((await get(path, { fields, rows: true, ids: ids.slice(at, at + step).join(" ") })).items);
   }
   return found;
 }
