@@ -1,4 +1,5 @@
 import signal
+import threading
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -88,3 +89,11 @@ def test_reservations(pbs):
         pbs.alter_reservation(first, duration=4 * HOUR)
     pbs.delete_reservation(*pbs.reservations())
     assert pbs.reservations() == []
+
+
+def test_a_wait_for_a_subjob_ends_when_that_alone_is_deleted(pbs, cluster):
+    subjob = pbs.submit(script="true", array=range(1, 4), hold=True).replace("[]", "[2]")
+    deleting = threading.Timer(0.2, cluster.out, ["qdel", subjob])
+    deleting.start()
+    assert pbs.wait(subjob, timeout=20).state == JobState.EXPIRED
+    deleting.join()

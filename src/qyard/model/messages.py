@@ -17,7 +17,6 @@ FAILED_BEFORE_FILES = -1
 FAILED_AFTER_FILES = -2
 RETRY = -3  # it could not start this time: the job is requeued
 LOST = -4  # its processes are gone and nobody saw how they ended: requeued if it is rerunnable
-BAD_PASSWORD = -10
 RERUN = -11
 HOOK_REFUSED = -17
 HOOK_RERUN = -18  # the job is requeued

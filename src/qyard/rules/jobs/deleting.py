@@ -1,9 +1,9 @@
 """qdel and qrerun."""
 
 from qyard.model import errors, messages
-from qyard.model.effects import JOB
+from qyard.model.effects import JOB, JobOver
 from qyard.model.errors import PbsError
-from qyard.model.job import FINISHED, ON_NODES, RUNNING, SUSPENDED, Job
+from qyard.model.job import EXPIRED, FINISHED, ON_NODES, RUNNING, SUSPENDED, Job
 from qyard.model.request import OPERATOR, Request
 from qyard.model.state import State
 from qyard.rules import access, accounting, mail
@@ -43,6 +43,10 @@ def delete_for(state: State, job: Job, requestor: str, force: bool = False) -> N
     elif job.state in ON_NODES:
         _end_run(state, job, ending.DELETE, force)
     elif job.index is not None:
+        if job.id not in state.jobs:
+            # It was made up for this request, so nothing else tells those who wait for it.
+            job.state = EXPIRED
+            state.effects.append(JobOver(job, job.comment))
         ending.drop_waiting(state, state.jobs[job.array_id], job.index)
     else:
         ending.finish(state, job, job.comment)

@@ -57,7 +57,7 @@ async def _outcome(server: Server, request: Request, target: str) -> list[str]:
     if not access.sees_all_jobs(server.state, request.caller):
         access.require_owner(request.caller, job.owner)
     if job.state not in OVER:
-        # A subjob that is deleted before it starts is heard of only through its array.
+        # A subjob that never starts, as its whole array is deleted, is heard of only through the array.
         over = (await server.job_ends.next(job.id, job.array_id)).job
         job = over if over.id == job.id else ids.subjob(server.state, over, job.index or 0)
     return ["" if job.exit_status is None else str(job.exit_status), job.comment if job.deleted else ""]
