@@ -13,7 +13,7 @@ SCHED_LOCK = "sched_priv/sched.lock"
 MOM_LOCK = "mom_priv/mom.lock"
 MOM_CONFIG = "mom_priv/config"
 SCHED_PRIV = "sched_priv"
-# Written once the store exists, so that a store that is lost is not mistaken for a new cluster.
+# How many commits the store has had, so that one that is lost is not mistaken for a new or a smaller cluster.
 FOUNDED = "server_priv/founded"
 
 # Only in a cluster of several hosts.

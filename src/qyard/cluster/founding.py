@@ -19,7 +19,8 @@ from qyard.daemon import process
 from qyard.home import HEAD, Home
 from qyard.link.credential import Credential
 from qyard.server.accounts import Accounts
-from qyard.store.database import Sqlite, StoreError
+from qyard.store.database import Sqlite
+from qyard.store.own import OwnStore
 from qyard.store.postgres import Postgres
 from qyard.store.store import Store
 
@@ -159,9 +160,7 @@ accounts {{ include "account.conf" }}
 
 def _move_store(home: Home, address: str) -> None:
     """Loading the old store checks it, and brings it to the present format."""
-    path = home.path(paths.STORE)
-    if os.path.exists(home.path(paths.FOUNDED)) and not (os.path.exists(path) and os.path.getsize(path)):
-        raise StoreError(f"{path} is missing or empty")
-    with closing(Sqlite(path if os.path.exists(path) else ":memory:")) as old, closing(Postgres(address)) as new:
+    has_run = any(os.path.exists(home.path(name)) for name in (paths.FOUNDED, paths.STORE))
+    with closing(OwnStore(home) if has_run else Sqlite(":memory:")) as old, closing(Postgres(address)) as new:
         Store(old, home.server_name, Accounts(), time.time()).commit()
         new.adopt(old)

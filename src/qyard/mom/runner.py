@@ -67,6 +67,8 @@ class Runner:
         if isinstance(order, Launch):
             if run is None:
                 self._launch(key, order)
+            elif run.discarded:  # A server that was restored from a backup has used the number again.
+                self._send(report_of(order.job, order.run, outcome_of("retry", "an earlier run is still ending")))
             elif run.report:
                 self._send(run.report)
         elif isinstance(order, Signal | Pause | Tell):

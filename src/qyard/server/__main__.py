@@ -21,7 +21,8 @@ from qyard.model.effects import SYSTEM
 from qyard.server.accounts import Accounts
 from qyard.server.connection import Connections
 from qyard.server.core import Server
-from qyard.store.database import Database, Sqlite, StoreError
+from qyard.store.database import Database, StoreError
+from qyard.store.own import OwnStore
 from qyard.store.store import Store
 
 _RECOVERY_PAUSE = 1.0
@@ -73,7 +74,7 @@ async def _serve_cluster(home: Home, logbook: Logbook) -> None:
 async def _serve_machine(home: Home, logbook: Logbook) -> None:
     """After a failed commit nothing in memory can be trusted, so the server starts afresh from the store."""
     process.hold_lock(home.path(paths.SCHED_LOCK))
-    server = _load_own(home, logbook)
+    server = _load(home, OwnStore(home), logbook)
     for complaint in server.scheduling.complaints:
         print(complaint, file=sys.stderr)
     public = sockets.listen_for_commands(home)
@@ -81,18 +82,8 @@ async def _serve_machine(home: Home, logbook: Logbook) -> None:
     process.announce_ready()
     while not await _run(server, public, link):
         await asyncio.sleep(_RECOVERY_PAUSE)
-        server = _load_own(home, logbook)
-
-
-def _load_own(home: Home, logbook: Logbook) -> Server:
-    path, mark = home.path(paths.STORE), home.path(paths.FOUNDED)
-    founded = os.path.exists(mark)
-    if founded and not (os.path.exists(path) and os.path.getsize(path)):
-        raise StoreError(f"{path} is missing or empty. Restore it, or delete {mark} to start afresh")
-    server = _load(home, Sqlite(path), logbook)
-    if not founded:
-        open(mark, "w").close()
-    return server
+        server = _load(home, OwnStore(home), logbook)
+        server.store.check_texts()
 
 
 def _load(home: Home, database: Database, logbook: Logbook) -> Server:

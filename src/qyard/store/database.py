@@ -61,5 +61,13 @@ class Sqlite:
     def is_empty(self) -> bool:
         return not self.query("SELECT 1 FROM sqlite_master LIMIT 1")
 
+    def tables(self) -> list[str]:
+        return [name for (name,) in self.query("SELECT name FROM sqlite_master WHERE type = 'table'")]
+
+    def check(self) -> None:
+        """Read every page. A query can pass over a damaged one, and give fewer rows without a word."""
+        if (verdict := self.query("PRAGMA quick_check(1)")[0][0]) != "ok":
+            raise StoreError(f"{self._path} is damaged: {verdict.splitlines()[-1]}")
+
     def close(self) -> None:
         self._connection.close()

@@ -20,6 +20,7 @@ MIGRATIONS: list[list[str]] = [
     ],
 ]
 FORMAT = len(MIGRATIONS)
+PUT_META = "INSERT INTO meta VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
 
 INDEX_BITS = 31
 INDEX_MASK = (1 << INDEX_BITS) - 1

@@ -14,13 +14,12 @@ from qyard.model.state import Directory, State, Unsaved
 from qyard.rules import recovery
 from qyard.rules.jobs.submitting import KEY_SECONDS
 from qyard.store.database import Database, Row, StoreError
-from qyard.store.schema import FORMAT, INDEX_BITS, INDEX_MASK, MIGRATIONS, key_of
+from qyard.store.schema import FORMAT, INDEX_BITS, INDEX_MASK, MIGRATIONS, PUT_META, key_of
 from qyard.store.texts import Texts
 
 Batches = list[tuple[str, Sequence[Row]]]
 _PAGE = 500
 _NUMBER = attrgetter("number")
-_PUT_META = "INSERT INTO meta VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
 _PUT_JOB = "INSERT INTO jobs VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET body = excluded.body"
 _PUT_HISTORY = "INSERT INTO history VALUES (?, ?, ?, ?) ON CONFLICT (key) DO UPDATE SET body = excluded.body"
 _PUT_RECORD = "INSERT INTO records VALUES (?, ?, ?, ?) ON CONFLICT (kind, name) DO UPDATE SET body = excluded.body"
@@ -59,7 +58,7 @@ class Store:
         if found < FORMAT:
             meta["format"] = str(FORMAT)
             steps: Batches = [(statement, [()]) for migration in MIGRATIONS[found:] for statement in migration]
-            database.commit([*steps, (_PUT_META, list(meta.items()))])
+            database.commit([*steps, (PUT_META, list(meta.items()))])
         return meta
 
     def _build(self, kind: type, texts: Any) -> object:
@@ -123,6 +122,14 @@ class Store:
     def text(self, digest: str) -> bytes:
         return self._texts.get(digest)
 
+    def check_texts(self) -> None:
+        """Read every live job's script and environment, which a start otherwise leaves until they are needed."""
+        for digest in self._live_texts() - {""}:
+            self.text(digest)
+
+    def _live_texts(self) -> set[str]:
+        return {digest for job in self.state.jobs.values() for digest in (job.script, job.environment)}
+
     def commit(self, also: Batches | None = None) -> None:
         """Make everything that has changed durable, in one transaction with these statements."""
         state = self.state
@@ -135,7 +142,7 @@ class Store:
             batches += self._record_changes(unsaved)
             ranges = [(key_of(number), key_of(number) | INDEX_MASK) for number in self._forgotten]
             batches.append(("DELETE FROM history WHERE key BETWEEN ? AND ?", ranges))
-            batches.append((_PUT_META, [("next_number", str(state.next_number))]))
+            batches.append((PUT_META, [("next_number", str(state.next_number))]))
             self._forgotten = set()
         self.database.commit([batch for batch in batches if batch[1]])
 
@@ -181,7 +188,6 @@ class Store:
         self.commit()
         # Subjobs that have ended may have an environment that their array no longer has.
         oldest = min((job.ctime for job in self.state.jobs.values() if job.array), default=cutoff)
-        live = {digest for job in self.state.jobs.values() for digest in (job.script, job.environment)}
-        if gone := self._texts.expired(min(cutoff, oldest), live):
+        if gone := self._texts.expired(min(cutoff, oldest), self._live_texts()):
             self.commit([("DELETE FROM texts WHERE digest = ?", gone)])
         return False

@@ -9,6 +9,10 @@ _CACHE_BYTES = 8 << 20
 _LEASE_SECONDS = 3600
 
 
+def _digest(text: bytes) -> str:
+    return blake2b(text, digest_size=16).hexdigest()
+
+
 class Texts:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -19,7 +23,7 @@ class Texts:
         self._leases: dict[str, int] = {}
 
     def keep(self, text: bytes) -> str:
-        digest = blake2b(text, digest_size=16).hexdigest()
+        digest = _digest(text)
         if digest not in self._leases:
             self._unsaved[digest] = text
         self._remember(digest, text)
@@ -29,9 +33,9 @@ class Texts:
         text = self._cache.get(digest) or self._unsaved.get(digest)
         if text is None:
             rows = self._database.query("SELECT body FROM texts WHERE digest = ?", (digest,))
-            if not rows:
-                raise StoreError(f"a script or an environment is missing from the store: {digest}")
-            text = bytes(rows[0][0])
+            text = bytes(rows[0][0]) if rows else b""
+            if _digest(text) != digest:
+                raise StoreError(f"the store is damaged: the script or environment {digest} is missing or altered")
             self._remember(digest, text)
         return text
 
