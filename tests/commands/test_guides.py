@@ -105,8 +105,8 @@ def test_tab_completes_in_a_shell(shell, loading, cluster):
             "qsub my\\ j": "my job.sh",
         }.items():
             # Ctrl-A goes to the start of the line, so that the completed words are printed and not run.
-            terminal.type(f"{typed}\t\x01printf '<%s>' \r")
-            assert terminal.expect(r"<q\w+>(?:<([^<>]*)>)+")[1].rstrip("/") == completed
+            terminal.type(f"{typed}\t END\x01printf '<%s>' \r")
+            assert terminal.expect(r"<([^<>]*)><END>")[1].rstrip("/") == completed
 
 
 def test_completion_wants_one_known_shell(new_cluster):
