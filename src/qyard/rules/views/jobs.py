@@ -130,10 +130,10 @@ _FIELDS: dict[str, Getter[Job]] = {
 
 
 def used(state: State, job: Job) -> dict[str, str]:
-    """A running job's walltime is the present one, not that of the MoM's last report."""
+    """A running job's walltime is the present one. It waits for no report, since the job itself may ask first."""
     run = job.run
     assert run
-    if job.state != RUNNING or not run.used:
+    if job.state != RUNNING:
         return run.used
     return run.used | {"walltime": values.duration_text(max(0, state.now - run.started - run.paused))}
 
