@@ -297,3 +297,14 @@ def test_chunks_become_reserve_parameters():
         <NodeParamArray><NodeParam>25</NodeParam></NodeParamArray>
         <AccelParamArray><AccelParam type="GPU" family="K20"/></AccelParamArray></ReserveParam></ReserveParamArray>"""
     assert canonicalize(tostring(reserve_parameters(launch, machine))) == canonicalize(expected, strip_text=True)
+
+
+def test_a_job_on_compute_nodes_does_not_start_without_an_inventory(tmp_path):
+    def launch(vnode):
+        chunks = [ChunkOnHost(vnode, {vnode: {"ncpus": 1}}, 1, 1)]
+        return Launch("7.sdb", 1, "", "", "ann", "", "", "", b"", "", {}, {}, chunks, "", 0)
+
+    _, alps = allocator(tmp_path)
+    assert alps.request(launch("login")) is None
+    with pytest.raises(Failure, match=r"Transient .* no inventory"):
+        alps.request(launch("kite_20"))

@@ -112,6 +112,16 @@ def test_ro6_the_others_are_deleted_when_the_winner_is_over(world, how):
         assert world.records("A", job) == [f"Job deleted as result of dependency on job {winner}"]
 
 
+def test_ro6_the_record_names_an_array_that_won_and_not_its_last_subjob(world):
+    winner = world.submit(array_indices_submitted="1-2")
+    others = [world.submit(depend=f"{kind}:{winner}") for kind in ("runone", "afternotok")]
+    world.settle()
+    for subjob in world.on_nodes():
+        world.end(subjob.id)
+    for job in others:
+        assert world.records("A", job) == ["Job deleted as result of dependency on job 0[].svr"]
+
+
 def test_ro7_a_requeue_lifts_only_the_holds_of_the_group(world):
     members = group(world, 4)
     world.settle()

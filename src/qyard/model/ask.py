@@ -32,6 +32,11 @@ class Chunk(Struct, frozen=True):
     mpiprocs: int = 1
     ompthreads: int = 1
 
+    @property
+    def kind(self) -> "Chunk":
+        """One of them, without what does not bear on where it is."""
+        return Chunk(1, tuple(sorted(self.amounts)), tuple(sorted(self.matches)))
+
 
 class Place(Struct, frozen=True):
     arrangement: str = "free"

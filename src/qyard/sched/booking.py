@@ -200,6 +200,4 @@ class Bookings:
 
 
 def _kinds(ask: Ask) -> list[Chunk]:
-    """One for each chunk, without what does not bear on where it is."""
-    kinds = [Chunk(1, tuple(sorted(chunk.amounts)), tuple(sorted(chunk.matches))) for chunk in ask.chunks]
-    return [kind for kind, chunk in zip(kinds, ask.chunks, strict=True) for _ in range(chunk.count)]
+    return [kind for chunk in ask.chunks for kind in [chunk.kind] * chunk.count]

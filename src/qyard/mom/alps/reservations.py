@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import re
 import time
 from collections.abc import Callable
 from typing import Any
@@ -55,9 +56,12 @@ class Alps:
 
     def request(self, launch: Launch) -> str | None:
         machine = self._machine
-        if machine is None:
-            return None
         placed = {vnode for chunk in launch.chunks for vnode in chunk.vnodes} - self._config().vnodes.keys()
+        if machine is None:
+            # The job was placed before a restart. Only their names then tell compute vnodes from others.
+            if any(re.fullmatch(r".+_\d+", vnode) for vnode in placed):
+                raise self._failure(launch.job, True, "preparing request", "ALPS has given no inventory")
+            return None
         if gone := [vnode for vnode in placed - machine.nodes.keys() if vnode.startswith(f"{machine.name}_")]:
             raise self._failure(launch.job, True, "preparing request", f"{gone[0]} is no longer up")
         try:

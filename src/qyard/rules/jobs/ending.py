@@ -22,7 +22,8 @@ _STAGEIN_RETRY_SECONDS = 1800
 
 def finish(state: State, job: Job, reason: str = "") -> None:
     """End a job that is off its nodes, and then, without recursion, every job that this rules out."""
-    queue = deque((victim, job) for victim in _close(state, job, reason))
+    whole = job if job.index is None else state.jobs[job.array_id]
+    queue = deque((victim, whole) for victim in _close(state, job, reason))
     while queue:
         victim, culprit = queue.popleft()
         if victim.id in state.jobs:

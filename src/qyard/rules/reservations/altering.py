@@ -113,7 +113,7 @@ def _smaller(state: State, reservation: Reservation, select: str) -> Ask:
 def _chunk_counts(ask: Ask) -> Counter[Chunk]:
     counts: Counter[Chunk] = Counter()
     for chunk in ask.chunks:
-        counts[Chunk(1, tuple(sorted(chunk.amounts)), tuple(sorted(chunk.matches)))] += chunk.count
+        counts[chunk.kind] += chunk.count
     return counts
 
 
