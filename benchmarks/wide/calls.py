@@ -2,7 +2,9 @@
 
 import statistics
 import subprocess
+from functools import partial
 
+import gateways
 from rig import date, sh, timed, until
 
 import pbs_ifl
@@ -97,9 +99,14 @@ def _ifl(connection):
 
 def _every_call(rig):
     rig.qmgr("create queue idle queue_type=e, enabled=true")
-    connection = pbs_ifl.pbs_connect("svr")
-    for steps in (lambda: _commands(rig), lambda: _ifl(connection)):
-        for name, milliseconds in _median_ms(steps).items():
+    interfaces = {
+        _commands: rig,
+        _ifl: pbs_ifl.pbs_connect("svr"),
+        gateways.batch: gateways.connect_batch(),
+        gateways.rest: gateways.start_web(),
+    }
+    for steps, through in interfaces.items():
+        for name, milliseconds in _median_ms(partial(steps, through)).items():
             yield f"{name} ms", milliseconds
 
 

@@ -2,6 +2,7 @@
 
 import statistics
 import time
+from functools import partial
 
 from rig import Connection, sh, timed, until
 
@@ -177,4 +178,23 @@ def history(rig):
     yield "store_mb", (rig.home / "server_priv/qyard.db").stat().st_size / 2**20
 
 
-CASES = {case.__name__: case for case in (policy, all_different, churn, reservations, huge, history)}
+def size(vnodes, jobs, rig):
+    """The same work at several sizes, to show how time and memory grow."""
+    yield "vnodes_s", timed(lambda: rig.mock_vnodes(rig.scaled(vnodes)))
+    rig.qmgr("set server scheduling = False, backfill_depth = 20")
+    yield "submit_s", timed(lambda: rig.load([rig.shape() for _ in range(rig.scaled(jobs))]))
+    yield "fill_s", timed(rig.settle)
+    yield "jobs_started", rig.count("Running")
+    yield "server_mb", rig.server_mb()
+    rig.scheduling(False)
+    yield "qstat_s", timed(lambda: sh("qstat >/dev/null"))
+    yield "pbsnodes_s", timed(lambda: sh("pbsnodes -av >/dev/null"))
+    yield "restart_s", timed(rig.restart)
+
+
+CASES = {case.__name__: case for case in (policy, all_different, churn, reservations, huge, history)} | {
+    "size": partial(size, 10_000, 50_000),
+    "jobs_x10": partial(size, 10_000, 500_000),
+    "vnodes_x10": partial(size, 100_000, 50_000),
+    "both_x10": partial(size, 100_000, 500_000),
+}
