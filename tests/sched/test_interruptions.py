@@ -87,10 +87,9 @@ def test_the_scheduler_ends_up_where_a_new_one_would(seed, monkeypatch):
         assert all(one.confirmed and not one.change for one in state.reservations.values())
         if not world.policy.prime.strict_ordering:
             state.news = News(dict(state.jobs), set(state.vnodes), set(state.reservations), policy=True)
-            missed = [
-                step
-                for step in Scheduler(state, world.policy).run()
-                if isinstance(step, Start | Resume | Book | Preempt)
-            ]
+            # Which of two jobs of the same second is past a soft limit is known only to whoever started them.
+            soft = any("_soft" in name for name in state.server.own)
+            deeds = Start | Resume | Book if soft else Start | Resume | Book | Preempt
+            missed = [step for step in Scheduler(state, world.policy).run() if isinstance(step, deeds)]
             assert not missed
     assert started

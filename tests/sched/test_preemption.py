@@ -107,3 +107,12 @@ def test_a_requeued_job_that_would_pass_a_soft_limit_again_does_not_go_first():
     site.qmgr("set", "server", "", {"max_run_res_soft.ncpus": "[u:alice=2]"})
     low, other = site.sub(ncpus=4), site.sub("bob")
     assert (site.states(low, other), site.job(low).run_count) == ("QR", 1)
+
+
+def test_of_jobs_that_start_together_the_last_is_the_one_past_a_soft_limit():
+    site = express({"preempt_prio": "normal_jobs, server_softlimits"}, n1=2)
+    site.qmgr("set", "server", max_run_soft="[u:alice=1]")
+    site.queue("high", Priority=10)
+    last, first = site.submit(), site.submit(queue="high")
+    site.settle()
+    assert site.states(site.sub("bob"), first, last) == "RRS"

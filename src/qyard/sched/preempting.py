@@ -101,9 +101,8 @@ class Preemption:
         return picture.levels.of(picture.site.queue(hold.job.queue), over, over_share)
 
 
-def _newest_first(hold: Hold) -> tuple[int, int, int]:
-    job = hold.job
-    return -job.run.started if job.run else 0, -job.number, -(job.index or 0)
+def _newest_first(hold: Hold) -> tuple[int, int]:
+    return -hold.job.run.started if hold.job.run else 0, -hold.serial
 
 
 def _spare(chosen: Victims, claims: Claims, window: Window) -> None:
