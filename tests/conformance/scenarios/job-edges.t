@@ -19,10 +19,8 @@ $ job=$(alice qsub -c n -P 'big bang' -- /bin/sleep 1000); await $job substate 4
 Checkpoint = n; project = big bang
 $ alice qdel -x $job; gone $job; qselect -x
 
-## With max_run_subjobs at 0 an array waits.
-$ job=$(alice qsub -J 1-4%0 -- /bin/sleep 1000); other=$(alice qsub -W block=true -- /bin/true); has $job job_state max_run_subjobs
-job_state = Q; max_run_subjobs = 0
-$ alice qalter -W max_run_subjobs=2 $job; qmgr -c 'set server scheduling = True'; await ${job/[]/[2]} substate 42; await $other job_state F
+## A queue counts running subjobs beside their array.
+$ job=$(alice qsub -J 1-4%2 -- /bin/sleep 1000); await ${job/[]/[2]} substate 42
 $ qstat -Q | tail -1
 workq                0     3 yes yes     0     2     0     0     0     0 Exe*
 $ try alice qmsg hello $job | cut -d' ' -f-7; qstat -r

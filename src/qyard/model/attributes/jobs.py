@@ -98,7 +98,7 @@ JOB = Table(
         read_only("array_state_count", LINE, "How many subjobs are in each state."),
         Attribute("array_indices_submitted", INDICES, "An array's indices.", changeable=AT_SUBMISSION),
         read_only("array_indices_remaining", LINE, "Those that have not started."),
-        Attribute("max_run_subjobs", COUNT, "How many subjobs may run at once; 0 pauses it.", changeable=ALWAYS),
+        Attribute("max_run_subjobs", kinds.integer(1), "How many subjobs may run at once.", changeable=ALWAYS),
         read_only("estimated", kinds.of_resource, "start_time and exec_vnode: the start that it has been promised."),
         read_only("history_timestamp", COUNT, "When it finished."),
         Attribute("project", PROJECT, "The project, for limits and accounting.", DEFAULT_PROJECT),

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 
-from qyard.model import bounds, indices
+from qyard.model import indices
 from qyard.model.errors import PbsError
 from qyard.model.explanation import Explanation, Reason, Start
 from qyard.model.job import HELD, ON_NODES, OVER, WAITING, Job
@@ -91,8 +91,10 @@ def _pace(asker: Asker, job: Job) -> Iterator[Reason]:
         undo = command("qalter", "-a", time.strftime("%Y%m%d%H%M", time.gmtime(state.now - 86400)), job.id)
         text = f"Its Execution_Time is {asker.when(job.not_before)}. To let it go now: {undo}"
         yield reason("execution_time", text, time=job.not_before, command=undo)
-    if job.array and job.array.running + job.array.exiting >= (
-        most := int(job.attrs.get("max_run_subjobs", bounds.NUMBER))
+    if (
+        job.array
+        and (most := int(job.attrs.get("max_run_subjobs", 0)))
+        and job.array.running + job.array.exiting >= most
     ):
         yield reason("max_run_subjobs", f"It may run only {counted(most, 'subjob')} at once.", limit=most)
 
