@@ -30,7 +30,7 @@ from qyard.home import Home
 from qyard.link.credential import read_credential
 from qyard.link.uplink import Uplink
 from qyard.model.messages import AboutRun, Hello, Inventory, Launch, Welcome
-from qyard.mom.mock import MockRunner
+from qyard.mom.runs.mock import MockRunner
 
 CPUS = 4
 WORKERS = 2

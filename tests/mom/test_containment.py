@@ -7,10 +7,10 @@ import pytest
 from nodes import FOREVER, alive, cgroups_named_in, needs_root
 from support import until
 
-from qyard.keeper import cgroups
-from qyard.mom.gpus import Gpu
-from qyard.mom.machine import Cpu, find_cpus
-from qyard.mom.seating import Seating
+from qyard.keeper.control import cgroups
+from qyard.mom.hardware.gpus import Gpu
+from qyard.mom.hardware.machine import Cpu, find_cpus
+from qyard.mom.hardware.seating import Seating
 
 HOG = f"{sys.executable} -c 'import time; held = b\"x\" * (%d << 20); time.sleep(%s)'\n"
 # File systems to hide from the cluster, in a mount namespace of its own.

@@ -10,7 +10,7 @@ import pytest
 from nodes import FOREVER, alive, needs_root
 from support import until
 
-from qyard.keeper.command import clean_script
+from qyard.keeper.control.command import clean_script
 from qyard.keeper.plan import STATUSES
 from qyard.model import messages
 

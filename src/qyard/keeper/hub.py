@@ -10,7 +10,8 @@ import time
 import traceback
 from collections import deque
 
-from qyard.keeper import cgroups, processes, wire
+from qyard.keeper import wire
+from qyard.keeper.control import cgroups, processes
 from qyard.keeper.journal import Journal
 from qyard.keeper.plan import cause, outcome_of
 from qyard.keeper.shepherd import serve

@@ -3,14 +3,14 @@
 import json
 import os
 
-from qyard.keeper.cgroups import Cgroup, Layout
-from qyard.keeper.flock import Flock
-from qyard.keeper.interactive import InteractiveLife
-from qyard.keeper.life import Life
+from qyard.keeper.control.cgroups import Cgroup, Layout
+from qyard.keeper.control.flock import Flock
 from qyard.keeper.plan import Outcome, cause, outcome_of
-from qyard.keeper.remains import Remains, write_will
-from qyard.keeper.sister import SisterLife
-from qyard.keeper.slates import Slates
+from qyard.keeper.runs.interactive import InteractiveLife
+from qyard.keeper.runs.life import Life
+from qyard.keeper.runs.remains import Remains, write_will
+from qyard.keeper.runs.sister import SisterLife
+from qyard.keeper.storage.slates import Slates
 from qyard.keeper.wire import Channel
 
 # Memory that a huge script took is not given back, and would count as that of later jobs.

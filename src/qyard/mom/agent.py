@@ -16,8 +16,8 @@ from qyard.mom import folders
 from qyard.mom.definitions import ConfigError
 from qyard.mom.host import Host
 from qyard.mom.log import ERROR, Log
-from qyard.mom.mock import MockRunner
-from qyard.mom.runner import Runner
+from qyard.mom.runs.mock import MockRunner
+from qyard.mom.runs.runner import Runner
 
 if TYPE_CHECKING:
     from qyard.mom.relay import Relay

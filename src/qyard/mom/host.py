@@ -7,12 +7,13 @@ from functools import cached_property
 
 from qyard.home import Home
 from qyard.model.messages import Inventory
-from qyard.mom import config, folders, machine
-from qyard.mom.allocator import Allocator
-from qyard.mom.gpus import find_gpus
+from qyard.mom import config, folders
+from qyard.mom.hardware import machine
+from qyard.mom.hardware.gpus import find_gpus
 from qyard.mom.hooks import HostHooks
 from qyard.mom.log import ERROR, SYSTEM, Log
-from qyard.mom.planning import Planner
+from qyard.mom.plans.planning import Planner
+from qyard.mom.runs.allocator import Allocator
 
 
 class Host:

@@ -14,7 +14,7 @@ from qyard.client.watching import Standing, follow
 from qyard.commands.shared.console import write_bytes
 from qyard.model import errors
 from qyard.model.errors import PbsError
-from qyard.mom.places import kept_name, stream_name
+from qyard.mom.plans.places import kept_name, stream_name
 
 COMMAND = Command(
     "qyard logs",

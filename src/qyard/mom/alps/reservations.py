@@ -11,12 +11,12 @@ from xml.etree.ElementTree import Element, SubElement, fromstring, tostring
 from qyard.keeper.plan import Failure
 from qyard.model import errors
 from qyard.model.messages import Inventory, Launch
-from qyard.mom.allocator import Claim
 from qyard.mom.alps.basil import Basil, BasilError, Unreadable, number
 from qyard.mom.alps.inventory import Machine, read_machine
 from qyard.mom.alps.request import reserve_parameters
 from qyard.mom.config import Config
 from qyard.mom.log import DEBUG, DEBUG2, DEBUG3, ERROR, Log
+from qyard.mom.runs.allocator import Claim
 
 # Calls of apbasil at once: for releases, and apart from those for starts, so that neither waits for the other.
 _LANES = 16

@@ -6,13 +6,13 @@ import signal
 from contextlib import ExitStack, suppress
 
 from qyard.keeper import duplex
-from qyard.keeper.command import Command
-from qyard.keeper.conduit import Conduit, Opening, Packet
-from qyard.keeper.flock import Flock
-from qyard.keeper.guests import Guests
-from qyard.keeper.meter import Meter
+from qyard.keeper.control.command import Command
+from qyard.keeper.control.flock import Flock
+from qyard.keeper.control.meter import Meter
+from qyard.keeper.control.spawn import CANNOT_EXECUTE, PER_PROCESS, Held, Program, spawn
 from qyard.keeper.plan import cause
-from qyard.keeper.spawn import CANNOT_EXECUTE, PER_PROCESS, Held, Program, spawn
+from qyard.keeper.remote.conduit import Conduit, Opening, Packet
+from qyard.keeper.remote.guests import Guests
 
 # These tell of the host, so a task never takes them from the command that starts it.
 _OF_THIS_HOST = ("PBS_", "TMPDIR", "CUDA_VISIBLE_DEVICES", "NCPUS", "OMPI_MCA_orte_default_hostfile")

@@ -4,8 +4,8 @@ import fnmatch
 import glob
 import os
 
-from qyard.keeper.files import Files
 from qyard.keeper.plan import Failure, Transfer
+from qyard.keeper.storage.files import Files
 
 
 def _matches(folder: str, pattern: str) -> list[str]:

@@ -2,9 +2,9 @@
 
 import os
 
-from qyard.keeper.life import Life
-from qyard.keeper.script import Script
-from qyard.keeper.spawn import Program
+from qyard.keeper.control.spawn import Program
+from qyard.keeper.runs.life import Life
+from qyard.keeper.runs.script import Script
 
 
 class _Vigil(Script):

@@ -10,8 +10,8 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from qyard.keeper import processes
-from qyard.keeper.spawn import Program, spawn
+from qyard.keeper.control import processes
+from qyard.keeper.control.spawn import Program, spawn
 from qyard.keeper.wire import Channel, line
 
 _PR_SET_CHILD_SUBREAPER = 36

@@ -13,7 +13,7 @@ from qyard.model.resources import Catalog
 from qyard.model.variables import split_variables
 from qyard.mom.hooks import HostHooks
 from qyard.mom.log import ERROR, Log
-from qyard.mom.run import Run
+from qyard.mom.runs.run import Run
 
 BEGIN, PROLOGUE, LAUNCH, EPILOGUE, END = JOB_EVENTS
 _USED = "resources_used."

@@ -26,14 +26,14 @@ from qyard.model.messages import (
     Tell,
     Usage,
 )
-from qyard.mom.custody import Custody
+from qyard.mom.hardware.seating import Seating
 from qyard.mom.host import Host
-from qyard.mom.job_hooks import JobHooks
 from qyard.mom.log import ERROR
-from qyard.mom.planning import TIMES, limits_of
-from qyard.mom.roles import node_file
-from qyard.mom.run import Run, key_of, report_of
-from qyard.mom.seating import Seating
+from qyard.mom.plans.planning import TIMES, limits_of
+from qyard.mom.plans.roles import node_file
+from qyard.mom.runs.custody import Custody
+from qyard.mom.runs.job_hooks import JobHooks
+from qyard.mom.runs.run import Run, key_of, report_of
 
 
 class Runner:

@@ -9,14 +9,14 @@ import time
 from functools import cached_property
 
 from qyard.keeper import duplex
-from qyard.keeper.command import for_terminal
-from qyard.keeper.conduit import Conduit, Opening, Packet, give
-from qyard.keeper.files import Files
-from qyard.keeper.life import Life
+from qyard.keeper.control.command import for_terminal
+from qyard.keeper.control.spawn import Program
 from qyard.keeper.plan import Outcome, Payload
-from qyard.keeper.script import Script
-from qyard.keeper.spawn import Program
-from qyard.keeper.streams import Streams
+from qyard.keeper.remote.conduit import Conduit, Opening, Packet, give
+from qyard.keeper.runs.life import Life
+from qyard.keeper.runs.script import Script
+from qyard.keeper.storage.files import Files
+from qyard.keeper.storage.streams import Streams
 
 _CALL_SECONDS = 1
 # How long the nodes are held for a qsub that has yet to acknowledge the last output, and how long after a kill.

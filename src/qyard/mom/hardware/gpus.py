@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from typing import NamedTuple
 
-from qyard.mom.machine import first_line
+from qyard.mom.hardware.machine import first_line
 
 
 class Gpu(NamedTuple):

@@ -3,9 +3,9 @@
 import resource
 import time
 
-from qyard.keeper import processes
-from qyard.keeper.cgroups import Cgroup
-from qyard.keeper.flock import FOREVER, Flock
+from qyard.keeper.control import processes
+from qyard.keeper.control.cgroups import Cgroup
+from qyard.keeper.control.flock import FOREVER, Flock
 from qyard.keeper.plan import Fate, Plan
 
 # Under less than this a login shell could not start.

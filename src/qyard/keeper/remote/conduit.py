@@ -10,9 +10,9 @@ from functools import partial
 from typing import NamedTuple, TypedDict
 
 from qyard.keeper import duplex
-from qyard.keeper.account import ROOT, Account
+from qyard.keeper.control.account import ROOT, Account
+from qyard.keeper.control.flock import Flock
 from qyard.keeper.duplex import CHUNK, WINDOW, Duplex
-from qyard.keeper.flock import Flock
 
 # More than a terminal holds.
 _TERMINAL_BYTES = 128 << 10

@@ -7,8 +7,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from qyard.keeper import cgroups, processes
-from qyard.keeper.flock import Flock
+from qyard.keeper.control import cgroups, processes
+from qyard.keeper.control.flock import Flock
 from qyard.keeper.plan import Outcome, Plan, outcome_of
 
 # A shepherd that has lost its keeper leaves its last outcome in a file of its own name and this ending.

@@ -7,8 +7,8 @@ end. What cannot be copied either is kept among the undelivered files.
 import os
 import stat
 
-from qyard.keeper.files import Files, create_for, unlink, write_all
 from qyard.keeper.plan import Stream
+from qyard.keeper.storage.files import Files, create_for, unlink, write_all
 
 
 class Streams:

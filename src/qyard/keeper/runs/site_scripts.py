@@ -4,12 +4,12 @@ import os
 import stat
 from collections.abc import Callable
 
-from qyard.keeper.command import Command
-from qyard.keeper.files import Files
-from qyard.keeper.flock import Flock
+from qyard.keeper.control.command import Command
+from qyard.keeper.control.flock import Flock
+from qyard.keeper.control.spawn import Program
 from qyard.keeper.plan import Failure, Outcome, cause
-from qyard.keeper.spawn import Program
-from qyard.keeper.streams import Streams
+from qyard.keeper.storage.files import Files
+from qyard.keeper.storage.streams import Streams
 
 
 class Site:

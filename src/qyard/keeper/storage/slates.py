@@ -7,8 +7,8 @@ new names for the same three.
 import os
 import stat
 
-from qyard.keeper.account import Account
-from qyard.keeper.files import create_for, unlink, write_all
+from qyard.keeper.control.account import Account
+from qyard.keeper.storage.files import create_for, unlink, write_all
 
 
 class Slate:

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from qyard.mom.gpus import Gpu
-from qyard.mom.machine import Cpu
+from qyard.mom.hardware.gpus import Gpu
+from qyard.mom.hardware.machine import Cpu
 
 
 class Seating:

@@ -4,10 +4,10 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from qyard.keeper.command import Command, as_input
-from qyard.keeper.flock import Flock
+from qyard.keeper.control.command import Command, as_input
+from qyard.keeper.control.flock import Flock
+from qyard.keeper.control.spawn import Program
 from qyard.keeper.plan import Failure, Outcome, Payload, Plan
-from qyard.keeper.spawn import Program
 
 
 class Gates:

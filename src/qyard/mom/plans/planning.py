@@ -9,10 +9,11 @@ from qyard.keeper.plan import Failure, Payload, Plan, SiteScripts
 from qyard.model.messages import Launch
 from qyard.model.values import parse_duration, parse_integer, parse_size
 from qyard.model.variables import split_command, split_variables
-from qyard.mom import folders, roles
+from qyard.mom import folders
 from qyard.mom.config import Config
-from qyard.mom.places import Places
-from qyard.mom.seating import Seating
+from qyard.mom.hardware.seating import Seating
+from qyard.mom.plans import roles
+from qyard.mom.plans.places import Places
 
 # The limits that can change while a job runs.
 TIMES = ("walltime", "cput")

@@ -7,10 +7,10 @@ import signal
 import termios
 from typing import Any, NamedTuple
 
-from qyard.keeper.account import Account
-from qyard.keeper.command import Command, locate
+from qyard.keeper.control.account import Account
+from qyard.keeper.control.command import Command, locate
+from qyard.keeper.control.processes import close_all_but
 from qyard.keeper.plan import cause
-from qyard.keeper.processes import close_all_but
 
 CANNOT_EXECUTE = 254
 _RLIMITS = {

@@ -4,11 +4,11 @@ import signal
 import time
 from typing import Any
 
-from qyard.keeper import processes
-from qyard.keeper.flock import FOREVER, Flock
-from qyard.keeper.meter import Meter
+from qyard.keeper.control import processes
+from qyard.keeper.control.flock import FOREVER, Flock
+from qyard.keeper.control.meter import Meter
 from qyard.keeper.plan import Fate, Outcome, Plan
-from qyard.keeper.streams import Streams
+from qyard.keeper.storage.streams import Streams
 
 # A job that ends sooner is reported only once.
 _STARTED_SECONDS = 0.03

@@ -9,7 +9,7 @@ import os
 import time
 from typing import NamedTuple
 
-from qyard.keeper.processes import read
+from qyard.keeper.control.processes import read
 
 PREFIX = "qyard-"
 # The controller that stands for the unified hierarchy, as in /proc/self/cgroup.

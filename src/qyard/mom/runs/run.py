@@ -6,7 +6,7 @@ from typing import Any
 from qyard.keeper.plan import STATUSES, Outcome, Plan
 from qyard.model.codec import encode
 from qyard.model.messages import Ended, Exiting, Started
-from qyard.mom.custody import Custody
+from qyard.mom.runs.custody import Custody
 
 
 def key_of(job: str, number: int) -> bytes:

@@ -3,11 +3,11 @@
 import os
 from collections.abc import Callable
 
-from qyard.keeper.account import ROOT, Account
-from qyard.keeper.command import Command
-from qyard.keeper.flock import Flock
+from qyard.keeper.control.account import ROOT, Account
+from qyard.keeper.control.command import Command
+from qyard.keeper.control.flock import Flock
+from qyard.keeper.control.spawn import Program
 from qyard.keeper.plan import Place, Plan, cause
-from qyard.keeper.spawn import Program
 
 _PATH = "/usr/local/bin:/usr/bin:/bin"
 

@@ -3,11 +3,11 @@
 import os
 import time
 
-from qyard.keeper import processes
-from qyard.keeper.account import Account
-from qyard.keeper.flock import Flock
-from qyard.keeper.meter import Meter
-from qyard.keeper.processes import Process
+from qyard.keeper.control import processes
+from qyard.keeper.control.account import Account
+from qyard.keeper.control.flock import Flock
+from qyard.keeper.control.meter import Meter
+from qyard.keeper.control.processes import Process
 
 
 def _uid_of(pid: int) -> int | None:

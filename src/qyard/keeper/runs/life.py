@@ -3,22 +3,22 @@
 import os
 from typing import Any
 
-from qyard.keeper import account, command, processes
-from qyard.keeper.cgroups import Cgroup
-from qyard.keeper.conduit import Packet, unpack
-from qyard.keeper.files import Files, unlink
-from qyard.keeper.flock import Flock
-from qyard.keeper.hook_gates import Gates
-from qyard.keeper.meter import Meter
+from qyard.keeper.control import account, command, processes
+from qyard.keeper.control.cgroups import Cgroup
+from qyard.keeper.control.flock import Flock
+from qyard.keeper.control.meter import Meter
+from qyard.keeper.control.spawn import CANNOT_EXECUTE, PER_PROCESS, Held, Program, spawn
 from qyard.keeper.plan import STATUSES, Failure, Fate, Outcome, Payload, Plan, cause, outcome_of
-from qyard.keeper.remains import Remains
-from qyard.keeper.script import Script
-from qyard.keeper.site_scripts import Site
-from qyard.keeper.slates import Slates
-from qyard.keeper.spawn import CANNOT_EXECUTE, PER_PROCESS, Held, Program, spawn
-from qyard.keeper.staging import Staging
-from qyard.keeper.streams import Streams
-from qyard.keeper.tasks import Tasks
+from qyard.keeper.remote.conduit import Packet, unpack
+from qyard.keeper.remote.tasks import Tasks
+from qyard.keeper.runs.hook_gates import Gates
+from qyard.keeper.runs.remains import Remains
+from qyard.keeper.runs.script import Script
+from qyard.keeper.runs.site_scripts import Site
+from qyard.keeper.storage.files import Files, unlink
+from qyard.keeper.storage.slates import Slates
+from qyard.keeper.storage.staging import Staging
+from qyard.keeper.storage.streams import Streams
 
 _NOT_BEGUN = ("unstarted", "failed", "stagein", "retry", "refused", "hook_rerun")
 

@@ -1,0 +1,1 @@
+"""Starts, finds, confines and measures processes."""

@@ -1,0 +1,1 @@
+"""The course of a run, for each kind of job, and after a crash."""

@@ -1,0 +1,1 @@
+"""This host's CPUs, memory and GPUs, and which run has which."""

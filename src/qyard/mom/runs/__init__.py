@@ -1,0 +1,1 @@
+"""Follows each run between the server and the keeper."""
