@@ -86,6 +86,6 @@ def rest(token):
     for path in ("jobs", "nodes", "nodes/n0", "queues", "server", "/metrics"):
         yield call("GET", path)
     when = {"reserve_start": 4_000_000_000, "reserve_duration": 600}
-    reservation = json.loads((yield call("POST", "reservations", body=when)))["id"]
+    reservation = json.loads((yield call("POST", "reservations", body={"attributes": when})))["id"]
     yield call("PATCH", f"reservations/{reservation}", "reservations/ID", {"reserve_duration": 1200})
     yield call("DELETE", f"reservations/{reservation}", "reservations/ID")
