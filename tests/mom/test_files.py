@@ -115,3 +115,9 @@ def test_a_prologue_that_hangs_or_is_open_to_others_requeues_the_job(node):
     node.submit("true")
     node.logged("was not run, as others than the cluster's owner can change it")
     assert not (node.work / "ran").exists()
+
+
+def test_a_jobs_umask_does_not_reach_the_sites_scripts(node):
+    node.site_script("prologue", "umask")
+    node.site_script("epilogue", "umask")
+    assert node.perform("umask", "-W", "umask=000")["out"].split()[-3:] == ["0022", "0000", "0022"]

@@ -11,6 +11,9 @@ from qyard.keeper.plan import Failure, Outcome, cause
 from qyard.keeper.storage.files import Files
 from qyard.keeper.storage.streams import Streams
 
+# The job's umask is its owner's choice, and must not open what these scripts make.
+_UMASK = 0o022
+
 
 class Site:
     def __init__(self, files: Files, streams: Streams, flock: Flock) -> None:
@@ -43,6 +46,7 @@ class Site:
     ) -> tuple[int | None, str]:
         name = os.path.basename(path)
         environment = self._scripts["environment"] | {"PBS_JOBDIR": self._files.jobdir}
+        owners_umask = os.umask(_UMASK)
         try:
             about = os.stat(path)
             if about.st_uid not in (0, os.geteuid()) or about.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
@@ -52,6 +56,8 @@ class Site:
             status = self._flock.complete(program, interrupted, self._scripts["alarm"])
         except OSError as error:
             return None, f"the {name} could not be run: {cause(error)}"
+        finally:
+            os.umask(owners_umask)
         if status is None:
             return (
                 None,
