@@ -3,6 +3,7 @@
 import os
 import random
 import signal
+import sys
 import time
 from collections import Counter
 
@@ -11,6 +12,7 @@ import pytest
 from nodes import FOREVER, alive
 from support import until
 
+from qyard.keeper import wire
 from qyard.keeper.journal import Journal
 
 DAEMON = "(setsid sh -c 'echo $$ >daemon; exec sleep 1000' &); echo $TMPDIR >tmpdir; echo $$ >script; "
@@ -127,3 +129,17 @@ def test_the_journal_stays_small_and_shrugs_off_a_torn_line(tmp_path, monkeypatc
     journal.add(b"memo", b"kept", b"memo kept 2")
     journal.commit(durably=True)
     assert Journal().runs == {b"kept": {b"plan": b"plan kept 1", b"memo": b"memo kept 2"}}
+
+
+def test_a_mom_leaves_a_keeper_of_another_version_alone(node):
+    job = node.submit("until test -e go; do sleep 0.05; done")
+    node.running(job)
+    node.crash("mom")
+    newer = "import qyard.keeper.wire as wire; wire.VERSION += 1; import qyard.mom.__main__"
+    done = node.run(sys.executable, "-c", newer, node.home / "pbs.conf")
+    assert done.returncode == 1
+    assert f"the keeper speaks version {wire.VERSION} of its protocol" in done.stderr
+    node.revive("mom")
+    (node.work / "go").touch()
+    ended = node.finished(job)
+    assert (ended["Exit_status"], ended["run_count"]) == (0, 1)

@@ -12,8 +12,8 @@ A MoM that connects gets hello, then plan, memo and the shepherd's latest line o
 import json
 import socket
 
-# An old keeper serves a new MoM while its jobs run. Raise this when the MoM sends something that an old keeper would
-# mishandle, and have the MoM go on reading what older keepers send.
+# An old keeper serves a new MoM while its jobs run, if both have this number. Raise it when either would mishandle
+# what the other sends.
 VERSION = 1
 LOCK = "keeper.lock"
 SOCKET = "keeper.sock"

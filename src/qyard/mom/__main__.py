@@ -17,8 +17,7 @@ def main(conf_file: str, *options: str) -> int:
         print(error, file=sys.stderr)
         return 1
     gc.freeze()
-    uvloop.run(agent.serve())
-    return 0
+    return 0 if uvloop.run(agent.serve()) else 1
 
 
 sys.exit(main(*sys.argv[1:]))

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import signal
+import sys
 import time
 from typing import TYPE_CHECKING, Protocol
 
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
     from qyard.mom.relay import Relay
 
 _KEEPER_EXIT_SECONDS = 2
+# How long the MoM's start waits for a keeper that is stuck.
+_GREETING_SECONDS = 2
 _KEEPER_RETRY_SECONDS = 0.05, 5.0
 
 
@@ -48,6 +51,7 @@ class Agent:
     def __init__(self, home: Home, mock: bool) -> None:
         self._home = home
         self._mock = mock
+        self._announced = False
         self._session: Session | None = None
         self._stale = asyncio.Event()
         self._stopping = asyncio.Event()
@@ -68,13 +72,16 @@ class Agent:
             self._log.flush()
         self._relay = _relay_for(home)
 
-    async def serve(self) -> None:
+    async def serve(self) -> bool:
+        """Until it is told to stop, which gives True, or fails."""
         loop = asyncio.get_running_loop()
         self._log.attach()
         loop.add_signal_handler(signal.SIGHUP, self._reread)
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, self._stopping.set)
-        process.announce_ready()
+        # A keeper that is there already may be of another release, and whoever starts the MoM must hear of that.
+        if self._mock or not (self._home.runs_jobs and self._keeper_lives()):
+            self._announce()
         work = [self._pretend() if self._mock else self._work(), self._survey()] if self._home.runs_jobs else []
         if self._relay:
             work.append(self._relay.serve())
@@ -83,11 +90,23 @@ class Agent:
         for task in tasks:
             task.cancel()
         for result in await asyncio.gather(*tasks, return_exceptions=True):
-            if isinstance(result, Exception):
+            if isinstance(result, process.StartError):
+                self._log.mom(f"{result}, aborting", ERROR)
+                print(result, file=sys.stderr)
+            elif isinstance(result, Exception):
                 logging.getLogger(__name__).error("The MoM has failed", exc_info=result)
         self._host.hooks.pool.close()
         self._log.mom("Is down")
         self._log.flush()
+        return self._stopping.is_set()
+
+    def _announce(self) -> None:
+        if not self._announced:
+            self._announced = True
+            process.announce_ready()
+
+    def _keeper_lives(self) -> bool:
+        return process.holder(self._home.path(folders.KEEPER, wire.LOCK)) is not None
 
     def _reread(self) -> None:
         self._log.reopen()
@@ -126,7 +145,13 @@ class Agent:
             runner = self._runner = Runner(self._host, self._send)
             await runner.custody.connect(self._home.path(folders.KEEPER))
             try:
-                await asyncio.wait([runner.ready, runner.custody.lost], return_when=asyncio.FIRST_COMPLETED)
+                greeted = [runner.ready, runner.custody.lost]
+                if not (await asyncio.wait(greeted, timeout=_GREETING_SECONDS, return_when=asyncio.FIRST_COMPLETED))[0]:
+                    self._announce()
+                await asyncio.wait(greeted, return_when=asyncio.FIRST_COMPLETED)
+                if runner.custody.mismatch:
+                    raise process.StartError(runner.custody.mismatch)
+                self._announce()
                 if runner.ready.done():
                     pause = _KEEPER_RETRY_SECONDS[0]
                     await self._link_while_kept(runner)
@@ -152,7 +177,7 @@ class Agent:
     async def _see_keeper_off(self) -> None:
         """So that whoever stopped an idle MoM finds nothing of it left."""
         deadline = time.monotonic() + _KEEPER_EXIT_SECONDS
-        while process.holder(self._home.path(folders.KEEPER, wire.LOCK)) and time.monotonic() < deadline:
+        while self._keeper_lives() and time.monotonic() < deadline:
             await asyncio.sleep(0.002)
 
     def _send(self, report: Report) -> None:

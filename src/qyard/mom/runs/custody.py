@@ -12,6 +12,11 @@ from typing import Any, cast
 from qyard.home import SocketAddress
 from qyard.keeper import wire
 
+_MISMATCH = (
+    "the keeper speaks version {} of its protocol, and this MoM version {}. Its jobs go on: "
+    "start the MoM of the keeper's release, and change releases once they have ended"
+)
+
 
 class Custody(asyncio.Protocol):
     def __init__(self, hear: Callable[[bytes, bytes, Any], None]) -> None:
@@ -19,6 +24,8 @@ class Custody(asyncio.Protocol):
         self._lines = wire.Lines()
         self._outbox: list[bytes] = []
         self._child: subprocess.Popen[bytes] | None = None
+        # Why nothing was taken from this keeper.
+        self.mismatch = ""
         self.lost = asyncio.get_running_loop().create_future()
 
     async def connect(self, folder: str) -> None:
@@ -46,7 +53,12 @@ class Custody(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         for text in self._lines.feed(data):
             verb, run, body = text.split(b" ", 2)
-            self._hear(verb, run, json.loads(body.decode()))
+            facts = json.loads(body.decode())
+            if verb == b"hello" and facts["version"] != wire.VERSION:
+                self.mismatch = _MISMATCH.format(facts["version"], wire.VERSION)
+                self._transport.abort()
+                return
+            self._hear(verb, run, facts)
 
     def connection_lost(self, exc: Exception | None) -> None:
         if self._child:
