@@ -41,6 +41,7 @@ class Executor:
         self._folder = folder
         self._scratch = os.path.join(folder, "tmp")
         os.makedirs(self._scratch, 0o750, exist_ok=True)
+        os.chmod(folder, 0o700)  # Configuration files often hold passwords.
         self._hooks: dict[str, Hook] = {}
         self._code: dict[str, CodeType] = {}
         self._home, context.send = Home(conf_file), self._send

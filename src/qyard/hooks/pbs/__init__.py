@@ -44,6 +44,7 @@ def get_hook_config_file() -> str | None:
 def get_pbs_conf() -> dict[str, str]:
     home = context.run.home
     usual = {"PBS_EXEC": os.path.dirname(os.path.dirname(sys.executable)), "PBS_MOM_HOME": "", "PBS_TMPDIR": "/var/tmp"}
+    usual |= {"PBS_CP": "/bin/cp", "PBS_ENVIRONMENT": home.path("pbs_environment")}
     return usual | home.settings | {"PBS_HOME": home.root}
 
 

@@ -85,7 +85,7 @@ class job(_Placed):
         return next(reversed(context.run.event.streams), None)
 
     def release_nodes(self, *arguments: object, **options: object) -> None:
-        raise NotImplementedError("qyard cannot release some of a job's vnodes")
+        raise NotImplementedError("a hook cannot release a job's vnodes: use pbs_release_nodes")
 
 
 class resv(_Placed):

@@ -91,7 +91,7 @@ class _Number(_Comparable, int):
 
 
 class duration(_Number):
-    """Seconds, shown as they were written."""
+    """Seconds. As in PBS, str() gives them as they were written, and repr() as a number."""
 
     _text: str
 
@@ -103,7 +103,7 @@ class duration(_Number):
         self._text = str(value)
         return self
 
-    def __repr__(self) -> str:
+    def __str__(self) -> str:
         return self._text
 
 
