@@ -159,3 +159,10 @@ def test_the_progress_bar_is_only_for_a_terminal(tmp_path):
     assert b"easy" in os.read(reader, 10_000)
     os.close(reader)
     os.close(terminal)
+
+
+def test_a_dynamic_resource_holds_no_job_back(simulate):
+    log = record(1, 100, 100, 200, "1:ncpus=1", "(n1:ncpus=1)", "Resource_List.lic=2")
+    files = {"p__sched_config": 'server_dyn_res: "lic !count"\n', "p__qmgr": "create resource lic type=long\n"}
+    data = simulate("log", "--policy", "p", log=log, **files)
+    assert (data["jobs"], data["unfinished"]) == (1, 0)

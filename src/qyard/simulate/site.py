@@ -79,7 +79,10 @@ class Site:
             raise BadInput(f"{workload.name} has no MaxProcs in its header, and no node has ncpus: give --cpus")
         self.policy, complaints = config.read_policy(setup.files, state.catalog)
         self.notes += complaints
-        self.notes += [f"server_dyn_res is not run, so {name} is unlimited" for name in self.policy.dynamic_resources]
+        self.notes += [
+            f"server_dyn_res is not run, so it does not limit {name}" for name in self.policy.dynamic_resources
+        ]
+        self.policy.dynamic_resources.clear()
 
     def _apply(self, setting: Setting) -> None:
         """As with qmgr, a directive that is refused is reported and the rest go on."""
