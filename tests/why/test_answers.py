@@ -271,3 +271,31 @@ def test_every_suggestion_starts_its_job(seed):
 def test_asking_changes_no_decision(seed):
     asked = busy_world(seed, lambda world, waiting: [why(world, job.id, "root") for job in waiting[:2] + waiting[-1:]])
     assert asked == busy_world(seed, lambda world, waiting: None)
+
+
+def test_a_job_that_is_larger_than_its_limit_is_not_told_to_wait():
+    world = World()
+    world.qmgr("set", "server", attributes={"max_run_res.ncpus": "[u:PBS_GENERIC=3]"})
+    answer = why(world, world.submit(select="1:ncpus=4"))
+    assert answer.reasons[0].text.endswith("It needs 4, so waiting will not help.")
+    follow(world, answer)
+
+
+def test_fewer_licences_are_suggested_although_the_resource_has_no_flag():
+    world = World('server_dyn_res: "lic !count"')
+    world.qmgr("create", "resource", "lic", {"type": "long"})
+    job = world.submit(**{"Resource_List.lic": "3"})
+    world.scheduler.supply({"lic": 2})
+    answer = why(world, job)
+    assert answer.suggestion.resources == {"lic": "2"}
+    follow(world, answer)
+
+
+def test_a_queue_without_vnodes_is_told_from_vnodes_that_are_offline():
+    world = World()
+    world.qmgr("create", "queue", "other", {"queue_type": "execution"})
+    world.qmgr("set", "node", "n1", {"queue": "other"})
+    job = world.submit()
+    assert [reason.text.partition(".")[0] for reason in why(world, job).reasons] == ["No vnode serves queue workq"]
+    world.qmgr("set", "node", "n1", {"queue": "workq", "state": "offline"})
+    assert causes(why(world, job)) == ["vnode_count", "nodes_down"]

@@ -9,7 +9,7 @@ from qyard.model.errors import PbsError
 from qyard.model.explanation import Suggestion
 from qyard.model.job import Job
 from qyard.model.request import SET
-from qyard.model.resources import Resource
+from qyard.model.resources import BUILT_IN, Resource
 from qyard.model.shared import share
 from qyard.model.text import printable
 from qyard.rules import asking
@@ -77,8 +77,10 @@ class _Search:
                 elif resource.name not in ("mpiprocs", "ompthreads"):
                     knobs.append(_Knob(part, resource.name, 0, 1, worth=0.5))
             knobs.append(_Knob(part, _COUNT, 1, count))
-        for name in ask.at_server:
-            if name in self._job.given and not catalog[name].in_chunk:
+        for name in ask.totals:
+            # A site's own resource needs no flag to be counted by server_dyn_res, or under a limit.
+            counted = name in ask.at_server or name not in BUILT_IN
+            if counted and name in self._job.given and not catalog[name].in_chunk:
                 knobs.append(_Knob(None, name, 1, _steps(catalog[name], ask[name])))
         seconds = int(ask.totals.get(self._length, 60 * _ENDLESS_MINUTES))
         knobs.append(_Knob(None, self._length, 1, -(-seconds // 60)))

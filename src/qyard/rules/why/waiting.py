@@ -79,9 +79,15 @@ def _words(asker: Asker, job: Job, inquiry: Inquiry, refusal: Refusal) -> Iterat
             text = f"It {'can never run, for lack of' if refusal.never else 'waits for'} {HIDDEN}."
             yield reason(cause, text, never=refusal.never)
         case Cause.LIMIT:
-            yield _limit(refusal)
+            yield _limit(asker, refusal)
         case Cause.POOL | Cause.RESOURCE:
             yield _shortage(refusal)
+        case Cause.VNODES if not any(part.suitable for part in inquiry.census()):
+            text = f"No vnode serves queue {job.queue}. A vnode that has a queue of its own serves no other."
+            yield reason(cause, text, never=refusal.never)
+            return
+        case Cause.VNODES if not (refusal.never or inquiry.is_reachable):
+            pass  # What follows tells of those that are out of service.
         case Cause.VNODES:
             text = "there are too few vnodes" if refusal.never else "too few vnodes are free"
             yield reason(cause, _sentence(refusal, f"{text} for place={job.ask['place']}"), never=refusal.never)
@@ -109,12 +115,16 @@ def _amounts(refusal: Refusal) -> dict[str, object]:
     return {name: text for name in names if (text := getattr(refusal, name))} | {"never": refusal.never}
 
 
-def _limit(refusal: Refusal) -> Reason:
+def _limit(asker: Asker, refusal: Refusal) -> Reason:
     kind, name = refusal.entity or ("o", "")
     who = f"{_KINDS[kind]} {name}" if kind in _KINDS else "all jobs together"
     where = f"in queue {refusal.queue}" if refusal.queue else "on this server"
     if resource := refusal.resource:
-        left = f"It needs {refusal.wanted}, with {refusal.free} left"
+        amount = asker.state.catalog[resource].amount
+        too_large = amount(refusal.wanted) > amount(refusal.total)
+        left = f"It needs {refusal.wanted}, " + (
+            "so waiting will not help" if too_large else f"with {refusal.free} left"
+        )
         text = f"The limit for {who} {where} is {resource}={refusal.total} at once (max_run_res). {left}."
     else:
         text = f"The limit of {counted(int(refusal.total), 'running job')} for {who} {where} is reached (max_run)."
