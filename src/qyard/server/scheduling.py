@@ -45,7 +45,8 @@ class Scheduling:
 
     @property
     def busy(self) -> bool:
-        return self._pass is not None
+        """Whether a pass is under way or due, even if it has to wait."""
+        return self._pass is not None or self.scheduler.due()
 
     def _read_policy(self) -> config.Policy:
         if not os.path.exists(main := os.path.join(self._folder, config.FILES[0])):
@@ -71,7 +72,7 @@ class Scheduling:
 
     def _rest(self) -> float:
         """The seconds until it may work. A pass that has begun does not wait for a burst to end."""
-        return max(self._not_before, 0.0 if self.busy else self._quiet_until) - time.monotonic()
+        return max(self._not_before, 0.0 if self._pass else self._quiet_until) - time.monotonic()
 
     def work(self) -> None:
         """Begin or go on with a pass, for one slice of time."""
@@ -128,4 +129,4 @@ class Scheduling:
             return None
         if (rest := self._rest()) > 0:
             return now + rest
-        return now if self._pass is not None or self.scheduler.due() else self.scheduler.wake_at()
+        return now if self.busy else self.scheduler.wake_at()
