@@ -217,7 +217,7 @@ def main():
     options = parser.parse_args()
     if unknown := set(options.cases) - CASES.keys():
         parser.error(f"there is no case {unknown.pop()}")
-    gc.set_threshold(50_000, 20, 100)  # as in the server
+    gc.set_threshold(10_000, 2, 2000)  # as in the server
     for name in options.cases or CASES:
         CASES[name](options)
 

@@ -74,6 +74,13 @@ class Site(World):
         return " ".join(names)
 
 
+def screen_every_walk(monkeypatch):
+    """Have a short queue treated as a long one is."""
+    monkeypatch.setattr("qyard.sched.walk.MANY_KINDS", 0)
+    monkeypatch.setattr("qyard.sched.screen.FEW_KINDS", 0)
+    monkeypatch.setattr("qyard.sched.backlog._SPARE_ROWS", 0)
+
+
 def random_world(pick):
     world = Site(**{f"n{i}": pick.choice([1, 2, 4, 4, 8]) for i in range(pick.choice([1, 3, 6, 10]))})
     world.qmgr("create", "resource", "rack", type="string", flag="h")

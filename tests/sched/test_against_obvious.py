@@ -5,7 +5,7 @@ import random
 
 import pytest
 from obvious import NO_END, Obvious, peak, size
-from scheduling import random_request, random_world
+from scheduling import random_request, random_world, screen_every_walk
 from world import START
 
 from qyard.model.proposals import Start
@@ -104,6 +104,8 @@ def test_the_scheduler_agrees_with_the_obvious_one(seed, monkeypatch):
     if seed % 2:
         monkeypatch.setattr(search, "FEW_VNODES", 0)
         monkeypatch.setattr(index, "FIRST_STRETCH", 1)
+    if seed % 3:
+        screen_every_walk(monkeypatch)
     trial = Trial(seed)
     for _ in range(150):
         for _ in range(trial.pick.choice([1, 1, 1, 4])):

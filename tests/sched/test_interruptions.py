@@ -4,7 +4,7 @@ import os
 import random
 
 import pytest
-from scheduling import random_request, random_world
+from scheduling import random_request, random_world, screen_every_walk
 from world import START
 
 from qyard.model.errors import PbsError
@@ -67,6 +67,8 @@ def disturb(world, pick):
 @pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", "16"))))
 def test_the_scheduler_ends_up_where_a_new_one_would(seed, monkeypatch):
     monkeypatch.setattr(search, "FEW_VNODES", seed % 2 * 12)
+    if seed % 3:
+        screen_every_walk(monkeypatch)
     pick = random.Random(seed)
     world = random_world(pick)
     state, started = world.state, 0

@@ -1,6 +1,7 @@
 """The waiting jobs, in order. Those that the policy cannot tell apart form a kind, and are weighed as one."""
 
-from bisect import bisect_left, insort
+from array import array
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from heapq import heapify, heappop, heappush
@@ -19,6 +20,7 @@ from qyard.sched.policy.site import QueueView
 from qyard.sched.refusal import Refusal
 
 by_key = attrgetter("key")
+_SPARE_ROWS = 100
 
 
 @dataclass(slots=True, eq=False)
@@ -34,8 +36,13 @@ class Line:
     all_kinds: dict[object, "Kind"] = field(default_factory=dict)
     # Those that have a job to offer, in the order of their first jobs.
     kinds: list["Kind"] = field(default_factory=list)
+    # Their numbers, in the same order.
+    numbers: "array[int]" = field(default_factory=lambda: array("q"))
     # How its personal limits stood when eligible time was last looked at.
     standing: list[Vector] | None = None
+
+    def list_numbers(self) -> None:
+        self.numbers = array("q", [kind.number for kind in self.kinds])
 
 
 @dataclass(slots=True, eq=False)
@@ -54,6 +61,7 @@ class Kind:
     # Its first job's key, while it is in the line's `kinds`.
     key: Key = ()
     size: int = 0
+    number: int = 0
     # The limit that it was last found to be over.
     over: tuple[Budget, Vector] | None = None
     # Whether a limit on its owners keeps it from gaining eligible time.
@@ -76,6 +84,9 @@ class Backlog:
         self.entries: dict[str, Entry] = {}
         self.lines: dict[tuple[object, ...], Line] = {}
         self.aside: list[Entry] = []
+        self.kinds = self.numbered = 0
+        # For each family, a table and its width. A row is a kind's number and its demand's size, and outlasts the kind.
+        self.sizes: dict[object, tuple[int, array[float]]] = {}
 
     def first(self, kind: Kind) -> Entry:
         return self.entries[kind.key[-1]]
@@ -85,6 +96,8 @@ class Backlog:
         if not kind.size:
             kind.line.all_kinds[kind.name] = kind
             self.lines[kind.line.name] = kind.line
+            self.kinds += 1
+            self._number(kind)
         self.entries[entry.job.id] = entry
         kind.size += 1
         self._push(entry)
@@ -98,6 +111,7 @@ class Backlog:
         if kind.key is entry.key:
             self._follow_first(kind)
         if not kind.size:
+            self.kinds -= 1
             del line.all_kinds[kind.name]
             if not line.all_kinds:
                 del self.lines[line.name]
@@ -130,7 +144,28 @@ class Backlog:
                 heapify(kind.heap)
                 kind.key = kind.heap[0]
             line.kinds.sort(key=by_key)
+            line.list_numbers()
             yield
+
+    def tidy(self) -> Iterator[None]:
+        """Drop the rows of kinds that have gone, once they are most. It too must run to its end before a walk."""
+        if self.numbered <= 2 * self.kinds + _SPARE_ROWS:
+            return
+        self.numbered, self.sizes = 0, {}
+        for line in self.lines.values():
+            for kind in line.all_kinds.values():
+                self._number(kind)
+                if not self.numbered % 1024:
+                    yield
+            line.list_numbers()
+
+    def _number(self, kind: Kind) -> None:
+        family, row = kind.demand.family, (self.numbered, *kind.demand.size)
+        if family not in self.sizes:
+            self.sizes[family] = len(row), array("d")
+        self.sizes[family][1].extend(row)
+        kind.number = self.numbered
+        self.numbered += 1
 
     def _is_offered(self, key: Key) -> bool:
         entry = self.entries.get(key[-1])
@@ -143,11 +178,14 @@ class Backlog:
             self._follow_first(kind)
 
     def _follow_first(self, kind: Kind) -> None:
-        heap, kinds = kind.heap, kind.line.kinds
+        heap, kinds, numbers = kind.heap, kind.line.kinds, kind.line.numbers
         while heap and not self._is_offered(heap[0]):
             heappop(heap)
         if kind.key:
-            del kinds[bisect_left(kinds, kind.key, key=by_key)]
+            at = bisect_left(kinds, kind.key, key=by_key)
+            del kinds[at], numbers[at]
         kind.key = heap[0] if heap else ()
         if heap:
-            insort(kinds, kind, key=by_key)
+            at = bisect_left(kinds, kind.key, key=by_key)
+            kinds.insert(at, kind)
+            numbers.insert(at, kind.number)

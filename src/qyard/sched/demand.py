@@ -37,6 +37,10 @@ class Demand:
     def find(self, window: Window) -> Placement | None:
         return search.find(self.shape, window)
 
+    @property
+    def chunks(self) -> int:
+        return sum(part.count for part in self.shape.parts)
+
     def may_fit(self, window: Window) -> bool:
         """False only if `find` would fail."""
         return search.may_fit(self.shape, window) if self.is_wide else self.find(window) is not None
@@ -77,10 +81,12 @@ class Sieve:
     A demand is refused because of bookings. A bare shape is refused if there is no room for any length of time.
     """
 
-    __slots__ = ("_smallest", "refused")
+    __slots__ = ("_smallest", "added", "refused")
 
     def __init__(self) -> None:
         self.refused: set[object] = set()
+        # Those that were searched for, in turn.
+        self.added: list[Demand | Shape] = []
         self._smallest: dict[tuple[type, object], list[Any]] = {}
 
     def refuses(self, demand: Demand) -> bool:
@@ -103,6 +109,7 @@ class Sieve:
 
     def add(self, need: Demand | Shape) -> None:
         need.smaller = None
+        self.added.append(need)
         self.refused.add(need)
         size, key = need.size, (type(need), need.family)
         self._smallest[key] = [need, *[one for one in self._smallest.get(key, ()) if not all(map(ge, one.size, size))]]

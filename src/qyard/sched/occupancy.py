@@ -124,6 +124,12 @@ class Occupancy:
         if not booked:
             self._booked.pop(name, None)
 
+    def forget_bookings(self) -> Iterator[None]:
+        """For an occupancy that is not to be used again."""
+        while self._booked:
+            self._booked.popitem()
+            yield
+
     def follow_inside(self, name: str) -> bool:
         """Returns whether what the reservation's jobs can use has changed. If so they must be entered afresh."""
         reservation, old = self._site.state.reservations.get(name), self.inside.get(name)

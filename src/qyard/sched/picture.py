@@ -1,7 +1,8 @@
 """The scheduler's own picture of the state: kept up from the news, and drawn afresh when the policy changes."""
 
 import heapq
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from typing import Any
 from weakref import WeakValueDictionary
 
 from qyard.model.ask import Ask
@@ -12,7 +13,7 @@ from qyard.model.state import News
 from qyard.sched.backlog import Backlog, Entry, Kind, Line
 from qyard.sched.demand import Demand, Resumption, lengths_of
 from qyard.sched.occupancy import Occupancy
-from qyard.sched.placing.cluster import Cluster, Node, traits_of
+from qyard.sched.placing.cluster import Cluster, Node
 from qyard.sched.placing.layout import matches
 from qyard.sched.placing.shape import Shape
 from qyard.sched.placing.shapes import Shapes
@@ -39,21 +40,29 @@ def basis_of(job: Job) -> tuple[object, ...]:
     return job.ask, job.attrs, job.queue, job.rank, job.user, job.group, job.state == SUSPENDED and job.run
 
 
-def draw_cluster(site: Site) -> Iterator[Cluster | None]:
-    """Yields None a number of times, and then the cluster."""
+def draw_cluster(site: Site) -> Generator[None, None, Cluster]:
     vnodes, catalog = list(site.state.vnodes.values()), site.state.catalog
     offered = {name for vnode in vnodes for name in vnode.capacity}.union(site.options.resource_unset_infinite)
     cluster = Cluster(catalog, site.options, [one.name for one in catalog.values() if _counts(one, offered)])
     for count, vnode in enumerate(vnodes, 1):
         cluster.nodes[vnode.name] = Node(cluster, vnode, cluster.capacity_of(vnode))
         if not count % BATCH:
-            yield None
+            yield
     cluster.arrange()
-    yield cluster
+    yield
+    return cluster
 
 
 def _counts(resource: Resource, offered: set[str]) -> bool:
     return resource.used_on_vnode and resource.name in offered
+
+
+def _drain(items: list[Any] | dict[Any, Any]) -> Iterator[None]:
+    pop = items.pop if isinstance(items, list) else items.popitem
+    while items:
+        pop()
+        if len(items) % (8 * BATCH) == 1:
+            yield
 
 
 class Picture:
@@ -83,7 +92,7 @@ class Picture:
             return True
         for name in news.vnodes:
             node, vnode = self.cluster.nodes.get(name), self.state.vnodes.get(name)
-            if (node and node.vnode) is not vnode or (node and vnode and node.traits != traits_of(vnode)):
+            if (node and node.vnode) is not vnode or (node and node.has_new_traits()):
                 return True
         return False
 
@@ -105,6 +114,24 @@ class Picture:
             end, job_id = heapq.heappop(overruns)
             if (hold := self.calendar.holds.get(job_id)) and hold.end == end:
                 self.occupancy.follow_job(hold.job, afresh=True)
+
+    def dismantle(self) -> Iterator[None]:
+        """Free it bit by bit. Its parts refer to each other, so it would otherwise wait for a full collection."""
+        backlog, nodes = self.backlog, self.cluster.nodes
+        kinds = [part for line in backlog.lines.values() for part in (line.kinds, line.all_kinds)]
+        for part in (self.fresh, self.touched, backlog.entries, *kinds):
+            yield from _drain(part)
+        for count, hold in enumerate(self.calendar.holds.values(), 1):
+            hold.claims = []
+            if not count % (16 * BATCH):
+                yield
+        yield from self.occupancy.forget_bookings()
+        while nodes:
+            nodes.popitem()[1].clear()
+            if not len(nodes) % (4 * BATCH):
+                yield
+        self.cluster.forget()
+        self.shapes.layouts.forget()
 
     def _follow_vnodes(self, names: Iterable[str]) -> None:
         for shapes in [self.shapes, *[inside.shapes for inside in self.occupancy.inside.values()]]:

@@ -16,6 +16,8 @@ from qyard.sched.policy.site import QueueView
 
 # Where a job stands among all that wait. The lowest goes first.
 Position = tuple[Any, ...]
+# Near a good guess, searching for so few chunks costs less than first narrowing down the time.
+_FEW_CHUNKS = 64
 
 
 @dataclass(slots=True)
@@ -37,7 +39,7 @@ def find_room(kind: Kind, window: Window) -> Placement | None:
 def earliest_start(picture: Picture, kind: Kind, now: int, guess: int = 0) -> tuple[int, Placement] | None:
     """The first time after now at which such a job fits the calendar and its queue is open."""
     demand, opening = kind.demand, kind.line.opening
-    may_fit = demand.may_fit if demand.is_wide else None
+    may_fit = demand.may_fit if demand.is_wide and (not guess or demand.chunks > _FEW_CHUNKS) else None
     start: int | None = now + 1
     while start is not None:
         found = picture.calendar.earliest(now, start, demand.lengths, lambda at: find_room(kind, at), may_fit, guess)

@@ -22,8 +22,7 @@ class Reasons:
         self._now = int(picture.state.now)
         self._shortages: dict[Shapes, Shortages] = {}
         self._stamp = object()
-        kinds = sum(len(line.all_kinds) for line in picture.backlog.lines.values())
-        self.good_until = self._now + kinds // _KINDS_PER_SECOND
+        self.good_until = self._now + picture.backlog.kinds // _KINDS_PER_SECOND
 
     def comment(self, entry: Entry) -> str:
         kind = entry.kind
@@ -56,7 +55,7 @@ class Reasons:
         shapes = inside.shapes if inside else self._picture.shapes
         shortages = self._shortages.get(shapes) or self._shortages.setdefault(shapes, Shortages(shapes, self._now))
         demand, refused, smaller = kind.demand, self._plan.sieve.refused, None
-        if roughly and len(shapes) > _MANY_SHAPES:
+        if roughly and len(shapes) > _MANY_SHAPES and self._plan.sieve.refuses(demand):
             for_less_time = demand.smaller.shape if demand.smaller and demand.smaller in refused else None
             smaller = demand.shape.smaller if demand.shape.smaller in refused else for_less_time
         on_nodes = shortages.of(demand.shape, smaller)

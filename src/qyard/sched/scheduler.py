@@ -183,11 +183,13 @@ class Scheduler:
         yield from picture.follow(news)
         if picture is not self._picture:
             picture.occupancy.budgets.supply(self._supplied)
-            self._picture, self._plan, self._reasons = picture, Plan(picture), None
+            old, self._picture, self._plan, self._reasons = self._picture, picture, Plan(picture), None
+            yield from old.dismantle()
         if picture.order.drifts and state.now >= self._reorder_at():
             picture.order.move_on()
             picture.unsettled = True
             yield from picture.backlog.reorder(picture.order.key)
+        yield from picture.backlog.tidy()
         self._catching_up = None
 
     def _number(self, reservation: str) -> int:
@@ -198,11 +200,7 @@ class Scheduler:
         state, self._redraw = self._state, False
         site = Site(state, self._policy)
         self._next_period = self._policy.hours.next_change(int(state.now))
-        for cluster in draw_cluster(site):
-            if cluster:
-                break
-            yield
-        assert cluster
+        cluster = yield from draw_cluster(site)
         news.jobs |= state.jobs
         news.reservations |= state.reservations.keys()
         return Picture(site, cluster, self._picture.usage, self._deferred)

@@ -2,10 +2,12 @@
 
 from bisect import bisect_left
 from heapq import heapify, heappop, heappush, heapreplace
+from typing import TYPE_CHECKING
 
 from qyard.model.job import Job
 from qyard.sched import gates
 from qyard.sched.backlog import Kind, Line, by_key
+from qyard.sched.demand import Sieve
 from qyard.sched.picture import Picture
 from qyard.sched.plan import Plan, Position
 from qyard.sched.policy.levels import Level
@@ -14,8 +16,15 @@ from qyard.sched.preempting import level_of
 from qyard.sched.vetoes import Vetoes
 from qyard.sched.weighing import Cursor, Scales, Steps
 
-# How many refused kinds are passed over between two pauses.
-_LONGEST_SKIP = 2000
+if TYPE_CHECKING:
+    from qyard.sched.screen import Screen
+
+# How many refused kinds are passed over one by one between two pauses.
+_LONGEST_SKIP = 500
+# With more kinds than this, a walk of the whole backlog applies each refusal to all of them at once.
+MANY_KINDS = 3000
+# Where the screen passes over nothing, as with kinds that are over a limit, asking it each time would cost too much.
+_SCREEN_EVERY = 16
 
 
 class Walk:
@@ -27,6 +36,7 @@ class Walk:
         self._expected: dict[str, float] = {}
         self._starts = 0
         self._second_rounds: set[tuple[Line, Level]] = set()
+        self._screens: dict[Sieve, Screen] | None = None
 
     def position(self, line: Line, level: Level, key: Key) -> Position:
         options, queue, normal = self._options, line.queue, self._picture.levels.normal
@@ -39,6 +49,8 @@ class Walk:
     def run(self, starts: dict[Line, Key] | None) -> Steps:
         """Walk every line, or only some, each from a key on."""
         plan, scales, heap = self._plan, self.scales, list[tuple[Position, int, Cursor]]()
+        if starts is None and self._picture.backlog.kinds > MANY_KINDS:
+            self._screens = {}
         for line in self._picture.backlog.lines.values() if starts is None else starts:
             cursor = self._cursor(line, 0 if starts is None else bisect_left(line.kinds, starts[line], key=by_key))
             if position := self._advance(cursor):
@@ -88,8 +100,12 @@ class Walk:
         if at >= len(kinds) or self._is_shut(cursor):
             return None
         refused = () if self._plan.has_top_place(line.queue) else cursor.sieve.refused
-        end = min(len(kinds), at + _LONGEST_SKIP)
-        while at < end:
+        screen = self._screen(cursor.sieve) if refused else None
+        for passed in range(_LONGEST_SKIP):
+            if screen and not passed % _SCREEN_EVERY:
+                at = screen.skip(line.numbers, at)
+            if at == len(kinds):
+                break
             kind = kinds[at]
             demand = kind.demand
             if not (demand.bare.smaller in refused or demand.bare in refused or demand in refused):
@@ -99,6 +115,16 @@ class Walk:
             at += 1
         cursor.at = at
         return self.position(line, cursor.level, kinds[at].key) if at < len(kinds) else None
+
+    def _screen(self, sieve: Sieve) -> "Screen | None":
+        if self._screens is None:
+            return None
+        if sieve not in self._screens:
+            # A short queue never gets here, and so does without numpy.
+            from qyard.sched.screen import Screen
+
+            self._screens[sieve] = Screen(self._picture.backlog, sieve)
+        return self._screens[sieve]
 
     def _is_shut(self, cursor: Cursor) -> bool:
         for budget in () if cursor.had_top else cursor.line.budgets:

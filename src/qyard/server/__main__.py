@@ -96,7 +96,8 @@ def _load(home: Home, database: Database, logbook: Logbook) -> Server:
         server = Server(home, Store(database, home.server_name, Accounts(), time.time()), logbook)
         gc.freeze()
     finally:
-        gc.set_threshold(50_000, 20, 100)
+        # Young collections stay short, and a full one, which stops everything, is rare.
+        gc.set_threshold(10_000, 2, 2000)
         gc.enable()
     server.state.log(
         SYSTEM, "Svr", home.server_name, f"Version {__version__}, started with {len(server.state.jobs)} jobs"

@@ -41,15 +41,24 @@ def traits_of(vnode: Vnode) -> dict[str, str]:
 
 
 class Node(Timeline):
-    __slots__ = ("host", "row", "traits", "vnode")
+    __slots__ = ("_settings", "host", "row", "traits", "vnode")
 
     def __init__(self, cluster: "Cluster", vnode: Vnode, capacity: Vector) -> None:
         super().__init__(cluster.names, capacity, cluster.changes)
         self.vnode = vnode
         self.usable = vnode.usable
         self.traits = traits_of(vnode)
+        self._settings = vnode.settings
         self.row = 0
         self.host: list[Node] = []
+
+    def has_new_traits(self) -> bool:
+        return self.vnode.settings is not self._settings and self.traits != traits_of(self.vnode)
+
+    def clear(self) -> None:
+        """Let go of all that is large or leads back to it. It cannot be used after this."""
+        for part in (self.host, self.held, self.reserved, self.traits):
+            part.clear()
 
     def available(self, window: Window) -> Vector:
         """The room that a job can be given."""
@@ -118,6 +127,11 @@ class Cluster:
         from qyard.sched.placing.index import Index
 
         return Index(self)
+
+    def forget(self) -> None:
+        """Let go of all that leads back to it."""
+        self.changes.clear()
+        vars(self).pop("index", None)
 
     def vector(self, amounts: dict[str, Amount], seats: int) -> Vector:
         key = (seats, *amounts.items())

@@ -68,6 +68,10 @@ class Layouts:
         self.matching = lru_cache(maxsize=1024)(self._matching)
         self.of = lru_cache(maxsize=1024)(self._layout)
 
+    def forget(self) -> None:
+        """The caches lead back to it. It cannot be used after this."""
+        del self.matching, self.of
+
     def by_value(self, name: str) -> dict[str, list[Node]]:
         """The nodes by their text for a resource, which is empty where it is unset."""
         if (found := self._by_value.get(name)) is None:
