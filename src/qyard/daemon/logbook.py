@@ -3,6 +3,7 @@
 import logging
 import os
 import time
+from contextlib import suppress
 
 from qyard.model.text import printable
 
@@ -19,6 +20,7 @@ class Logbook(logging.Handler):
         self._daemon = daemon
         self._lines: list[str] = []
         self._second = 0
+        self._private = False
         self._stamp = self._day = ""
         self._file: int | None = None
 
@@ -47,6 +49,13 @@ class Logbook(logging.Handler):
             os.write(self._file, text.encode())
         except OSError:
             pass  # A full disk under the logs must not stop the jobs.
+
+    def restrict(self, private: bool) -> None:
+        """Close the folder to others. It is opened again only by the process that closed it."""
+        if private != self._private:
+            self._private = private
+            with suppress(OSError):
+                os.chmod(self._folder, 0o750 if private else 0o755)
 
     def reopen(self) -> None:
         self.flush()

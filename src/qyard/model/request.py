@@ -18,6 +18,11 @@ class Caller(Struct, frozen=True, gc=False):
     # Root on a host that acl_roots does not list. Root's jobs are not theirs.
     stranger: bool = False
 
+    @property
+    def as_owner(self) -> str:
+        """The name on the jobs and reservations that are theirs."""
+        return "" if self.stranger else self.user
+
     def __str__(self) -> str:
         return f"{self.user}@{self.host}"
 

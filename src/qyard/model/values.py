@@ -10,6 +10,7 @@ Amount = int | float
 _SIZE = re.compile(r"\+?([0-9]{1,19})([kmgtp]?)([bw]?)", re.IGNORECASE)
 _INTEGER = re.compile(r"[-+]?[0-9]{1,19}")
 _DURATION = re.compile(r"(?:(?:([0-9]{1,15}):)?([0-9]{1,15}):)?([0-9]{1,18})(\.[0-9]*)?")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _PREFIXES = ("", "k", "m", "g", "t", "p")
 _WORD_BYTES = 8
 _BOOLEANS = dict.fromkeys(("true", "t", "y", "yes", "1"), True) | dict.fromkeys(("false", "f", "n", "no", "0"), False)
@@ -94,7 +95,7 @@ def duration_text(seconds: Amount) -> str:
 
 def parse_line(text: str) -> str:
     """Text that may appear among other words, so it has no control characters."""
-    if not text or any(letter < " " or letter == "\x7f" for letter in text):
+    if not text or _CONTROL.search(text):
         raise ValueError("the value is empty or holds a control character")
     return text
 

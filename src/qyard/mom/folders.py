@@ -18,7 +18,7 @@ _MODES = {
     SCRIPTS: 0o711,
     KEEPER: 0o700,
     MOM_LOGS: 0o755,
-    NODE_FILES: 0o755,
+    NODE_FILES: 0o711,
     "spool": 0o711,
     "undelivered": 0o755,
 }

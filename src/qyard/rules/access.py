@@ -61,7 +61,7 @@ def require_rank(caller: Caller, rank: int) -> None:
 
 
 def require_owner(caller: Caller, owner: str, rank: int = OPERATOR) -> None:
-    if (caller.user != owner or caller.stranger) and caller.rank < rank:
+    if caller.as_owner != owner and caller.rank < rank:
         raise PbsError(errors.PERM, f"only the owner or {RANK_NAMES[rank]} may do this")
 
 

@@ -69,6 +69,11 @@ def _identity(job: Job) -> str:
     )
 
 
+def forget() -> None:
+    for cached in (_owner, resource_list, _assigned):
+        cached.cache_clear()
+
+
 @lru_cache(maxsize=4096)
 def _owner(user: str, group: str, account: str | None, project: str) -> str:
     account_text = f' account="{word(account)}"' if account else ""

@@ -112,6 +112,8 @@ def _implied_select(catalog: Catalog, given: Shared, texts: dict[str, str]) -> d
 
 
 def _split(select: str) -> list[ChunkTexts]:
+    if select.count("+") >= bounds.SELECT_PARTS:
+        raise bad_value(SELECT, f"the limit is {bounds.SELECT_PARTS} parts: join equal ones, as in 64:ncpus=8")
     try:
         return split_select(select)
     except Repeated as error:
@@ -134,6 +136,8 @@ def _chunk(catalog: Catalog, typed: dict[str, str]) -> dict[str, str]:
             raise PbsError(errors.INVALSELECTRESC, hint, message=message, attribute=SELECT)
         if resource.name in chunk:
             raise _repeated(name)
+        if len(text) > bounds.RESOURCE_BYTES:
+            raise bad_value(SELECT, f"{name}: the value is longer than the limit of {bounds.RESOURCE_BYTES} bytes")
         try:
             chunk[resource.name] = resource.canonical(text)
         except ValueError as error:

@@ -11,6 +11,9 @@ def from_node_spec(catalog: Catalog, spec: str, job_wide: dict[str, str]) -> tup
     nodes, *modes = spec.split("#")
     sharing = [mode for mode in modes if mode in ("excl", "shared")]
     common = [mode for mode in modes if mode not in sharing]
+    each = sum(len(name) + len(text) for name, text in job_wide.items()) + len(spec) - len(nodes)
+    if (count := nodes.count("+") + 1) > bounds.SELECT_PARTS or count * each > bounds.ATTRIBUTE_BYTES:
+        raise ValueError(f"as a select it would pass {bounds.SELECT_PARTS} parts or {bounds.ATTRIBUTE_BYTES} bytes")
     parts = [_part(catalog, [*part.split(":"), *common]) for part in nodes.split("+")]
     total = sum(count for count, _, _ in parts)
     shared = {name: _share(catalog, name, text, total) for name, text in job_wide.items()}

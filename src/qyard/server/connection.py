@@ -4,7 +4,6 @@ import asyncio
 import logging
 import os
 import re
-from collections import Counter
 from typing import cast
 
 from qyard import frame
@@ -15,6 +14,7 @@ from qyard.model.errors import PbsError
 from qyard.model.request import Caller, Request
 from qyard.rules import access
 from qyard.server.accounts import user_name
+from qyard.server.allowances import SMALL_BYTES, TEXT_WEIGHT, Allowances, check_counts, too_much_held
 from qyard.server.core import Server
 from qyard.server.handlers import HANDLERS, READING
 from qyard.server.reply import refusal
@@ -31,7 +31,7 @@ class Connections:
     def __init__(self, server: Server) -> None:
         self.server = server
         self.open: set[Connection] = set()
-        self.per_user: Counter[Origin] = Counter()
+        self.allowances = Allowances(server.state)
         self.owner = os.getuid()
         self.owner_name = user_name(self.owner)
 
@@ -54,6 +54,10 @@ class Connection(asyncio.Protocol):
         self._inbox = bytearray()
         self._outbox: list[bytes] = []
         self._arrival: asyncio.Future[None] | None = None
+        self._awaited = 0
+        # Whose allowance it draws on, and how much.
+        self._user = ""
+        self._request_bytes = self._reply_bytes = 0
         self._drained = asyncio.Event()
         self._drained.set()
         # Whether it ended with its host's session, so that the command may come back.
@@ -65,7 +69,6 @@ class Connection(asyncio.Protocol):
         self._transport = cast(asyncio.Transport, transport)
         self._origin: Origin = transport.get_extra_info("origin") or self._local_origin(peer_uid(transport))
         self._all.open.add(self)
-        self._all.per_user[self._origin] += 1
         self._task = asyncio.get_running_loop().create_task(self._serve())
 
     def _local_origin(self, uid: int) -> Origin:
@@ -74,41 +77,77 @@ class Connection(asyncio.Protocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self.cut_off = exc is not None and self._transport.get_extra_info("origin") is not None
         self._all.open.remove(self)
-        self._all.per_user[self._origin] -= 1
+        self._count_as("")
         self._task.cancel()
 
     def pause_writing(self) -> None:
         self._drained.clear()
 
     def resume_writing(self) -> None:
+        self._hold(self._request_bytes, 0)
         self._drained.set()
 
     def data_received(self, data: bytes) -> None:
         self._inbox += data
-        if self._has_frame():
+        if len(self._inbox) >= self._awaited:
             if self._arrival and not self._arrival.done():
                 self._arrival.set_result(None)
-            elif len(self._inbox) > 1 << 16:
+            elif len(self._inbox) > SMALL_BYTES:
                 self._transport.pause_reading()
 
-    def _has_frame(self) -> bool:
-        """One that is too long counts too, so that it is refused without being read."""
-        inbox = self._inbox
-        return len(inbox) >= frame.HEADER and not len(inbox) < frame.length(inbox) <= frame.LIMIT
+    async def _fill(self, size: int) -> None:
+        if len(self._inbox) < size:
+            self._transport.resume_reading()
+            self._awaited, self._arrival = size, asyncio.get_running_loop().create_future()
+            await self._arrival
+            self._awaited = 0
 
     async def receive(self) -> tuple[list[str], bytes]:
-        if self._has_frame():
+        if self._request_bytes:
+            self._hold(0, self._reply_bytes)
+        if len(self._inbox) >= frame.HEADER:
             await self.breathe()
         else:
-            self._transport.resume_reading()
-            self._arrival = asyncio.get_running_loop().create_future()
-            await self._arrival
+            await self._fill(frame.HEADER)
             await self._drained.wait()
-        if (size := frame.length(self._inbox)) > frame.LIMIT:
-            raise PbsError(errors.PROTOCOL, f"a request may have at most {frame.LIMIT} bytes")
+        size, text = frame.length(self._inbox), int.from_bytes(self._inbox[:4])
+        if (weight := size + TEXT_WEIGHT * text) > SMALL_BYTES:
+            await self._make_room(size, text, weight)
+        await self._fill(size)
+        self._all.allowances.note_text(text)
         received = frame.decode(self._inbox[:size])
         del self._inbox[:size]
         return received
+
+    async def _make_room(self, size: int, text: int, weight: int) -> None:
+        """A frame that is refused is dropped as it comes, since its sender reads nothing until it has sent all."""
+        if size > frame.LIMIT:
+            raise PbsError(errors.PROTOCOL, f"a request may have at most {frame.LIMIT} bytes")
+        if text > bounds.REQUEST_TEXT_BYTES:
+            error = PbsError(errors.PROTOCOL, f"a request may have {bounds.REQUEST_TEXT_BYTES} bytes beside its script")
+        elif self._hold(weight, self._reply_bytes):
+            return
+        else:
+            error = too_much_held()
+            self._hold(0, self._reply_bytes)
+        while size:
+            await self._fill(1)
+            del self._inbox[: (dropped := min(size, len(self._inbox)))]
+            size -= dropped
+        raise error
+
+    def _hold(self, request_bytes: int, reply_bytes: int) -> bool:
+        more = request_bytes + reply_bytes - self._request_bytes - self._reply_bytes
+        self._request_bytes, self._reply_bytes = request_bytes, reply_bytes
+        return self._all.allowances.hold(self._user, more)
+
+    def _count_as(self, user: str) -> None:
+        if self._user:
+            self._hold(0, 0)
+            self._all.allowances.leave(self._user)
+        self._user = user
+        if user:
+            self._all.allowances.enter(user)
 
     async def _serve(self) -> None:
         try:
@@ -130,8 +169,7 @@ class Connection(asyncio.Protocol):
             raise PbsError(errors.BADUSER, "that is not a user's name")
         if self._all.owner and not origin.privileged:
             raise PbsError(errors.PERM, f"this is the personal cluster of {self._all.owner_name}")
-        if origin.user != "root" and self._all.per_user[origin] > bounds.CONNECTIONS_PER_USER:
-            raise PbsError(errors.RESCUNAV, f"a user may have {bounds.CONNECTIONS_PER_USER} connections at once")
+        self._count_as(origin.user)
 
     async def _handle(
         self, parts: tuple[str, list[str], dict[str, str], list[tuple[str, str, str]]], data: bytes
@@ -141,6 +179,7 @@ class Connection(asyncio.Protocol):
         server.begin_turn()
         before = len(state.effects), len(state.unsaved.jobs), len(state.unsaved.records)
         try:
+            check_counts(len(parts[1]), len(parts[2]) + len(parts[3]))
             if verb == "as":
                 self._vouch(parts[2])
                 return
@@ -175,6 +214,7 @@ class Connection(asyncio.Protocol):
         if self._all.owner and user != self._all.owner_name:
             raise PbsError(errors.PERM, f"this is the personal cluster of {self._all.owner_name}")
         self._vouched = user, host
+        self._count_as(user)
         self.send(["ok"])
 
     def _caller(self) -> Caller:
@@ -197,8 +237,12 @@ class Connection(asyncio.Protocol):
 
     def _flush(self) -> None:
         frames, self._outbox = self._outbox, []
-        if not self._transport.is_closing():
-            self._transport.write(b"".join(frames))
+        if self._transport.is_closing():
+            return
+        self._transport.write(b"".join(frames))
+        if not (self._drained.is_set() or self._hold(self._request_bytes, self._transport.get_write_buffer_size())):
+            _log.warning("A connection of %s is closed: %s", self._user, too_much_held().hint)
+            self._transport.abort()
 
     async def breathe(self) -> None:
         await self._server.committed()

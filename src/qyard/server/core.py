@@ -146,6 +146,7 @@ class Server:
             self._accounting.write()
         if effects:
             self._logbook.events = state.server.number("log_events") or 0
+            self._logbook.restrict(not state.server.flag("query_other_jobs"))
             for effect in effects:
                 self._carry_out(effect)
             self.moms.flush()

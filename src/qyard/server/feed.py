@@ -34,7 +34,7 @@ class Watcher:
         for key, job in changes.items():
             if key[0] in self.kinds and (
                 job is None
-                or ((sees_all or job.owner == self.caller.user) and (numbers is None or job.number in numbers))
+                or ((sees_all or job.owner == self.caller.as_owner) and (numbers is None or job.number in numbers))
             ):
                 self._pending[key] = job
         if self._pending:

@@ -20,6 +20,7 @@ _SLICE_SECONDS = 0.005
 # After a start, nothing is decided until the MoMs are back or this long has passed.
 _SETTLE_SECONDS = 3.0
 _FAULT_PAUSE = 5.0
+_MOST_HELD_SECONDS = 10.0
 # In a burst of changes to vnodes, how long a pass waits for the next change, and how long in all.
 _BURST_GAP, _BURST_SECONDS = 0.05, 1.0
 # numpy is used for no linear algebra, and idle threads cost memory and time to start.
@@ -39,6 +40,7 @@ class Scheduling:
         self._not_before = time.monotonic() + _SETTLE_SECONDS
         # While requests that span several turns are under way, the scheduler would see them half done.
         self.holds = 0
+        self._credit, self._credited = _MOST_HELD_SECONDS, time.monotonic()
         self._last_change = self._burst_began = self._quiet_until = 0.0
         # Takes over a start that runjob hooks must see first. It holds the pass until it has settled or deferred it.
         self.vet: Callable[[Start], None]
@@ -69,6 +71,13 @@ class Scheduling:
         else:
             self._quiet_until = now + _BURST_GAP
         self._last_change = now
+
+    def may_hold(self, seconds: float) -> bool:
+        """Requests may hold the scheduler up for some seconds on end, and in the long run for a fifth of the time."""
+        now = time.monotonic()
+        self._credit = min(self._credit + (now - self._credited) / 5, _MOST_HELD_SECONDS) - seconds
+        self._credited = now
+        return self._credit > 0
 
     def _rest(self) -> float:
         """The seconds until it may work. A pass that has begun does not wait for a burst to end."""

@@ -19,6 +19,7 @@ COMMAND = Command(
     [Option("--kill-jobs", "", "delete every job first, and wait until the running ones have gone"), homes.HOME],
 )
 _KILL_PATIENCE = 15
+_JOBS_AT_ONCE = 100_000
 
 
 def perform(arguments: Arguments) -> int:
@@ -67,8 +68,13 @@ def _jobs(connection: Connection, states: str) -> list[str]:
 
 def _delete_all(connection: Connection, patient: bool) -> None:
     """Those that run are asked twice: with the queue's kill_delay, and if they outlast a moment, by force."""
-    connection.request("delete", _jobs(connection, "QHWRSEB"), {"nomail": "1"})
+    _delete(connection, _jobs(connection, "QHWRSEB"), {})
     deadline = time.monotonic() + _KILL_PATIENCE * patient
     while (jobs := _jobs(connection, "RSEB")) and time.monotonic() < deadline:
         time.sleep(0.01)
-    connection.request("delete", jobs, {"nomail": "1", "force": "1"})
+    _delete(connection, jobs, {"force": "1"})
+
+
+def _delete(connection: Connection, jobs: list[str], options: dict[str, str]) -> None:
+    for at in range(0, len(jobs), _JOBS_AT_ONCE):
+        connection.request("delete", jobs[at : at + _JOBS_AT_ONCE], {"nomail": "1"} | options)

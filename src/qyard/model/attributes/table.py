@@ -97,7 +97,7 @@ class Table(dict[str, Attribute]):
 def _read(key: str, kind: Kind, old: str, operation: str, text: str) -> str:
     most = bounds.ENVIRONMENT_BYTES if key == "Variable_List" else bounds.ATTRIBUTE_BYTES
     try:
-        if len(text) > most:
+        if len(text) + len(old) * (operation == ADD) > most:
             raise ValueError(f"the value is longer than the limit of {most} bytes")
         return kind.apply(old, operation, text)
     except ValueError as error:

@@ -41,7 +41,10 @@ def targets(state: State, request: Request) -> list[str]:
         "hook": state.hooks,
     }
     everything = kinds.get(kind, ())
-    return [name for target in request.targets for name in (everything if target == "@default" else [target])]
+    if "@default" not in request.targets:
+        return request.targets
+    named = dict.fromkeys(request.targets)
+    return [name for target in named for name in (everything if target == "@default" else [target])]
 
 
 def manage(state: State, request: Request, name: str) -> None:

@@ -2,9 +2,9 @@
 
 from msgspec.structs import replace
 
-from qyard.model import errors
+from qyard.model import bounds, errors
 from qyard.model.attributes.jobs import JOB
-from qyard.model.attributes.table import ALWAYS, AT_SUBMISSION
+from qyard.model.attributes.table import ALWAYS, AT_SUBMISSION, bad_value
 from qyard.model.effects import JOB as JOB_EVENT
 from qyard.model.effects import Send
 from qyard.model.errors import PbsError
@@ -65,7 +65,9 @@ def revised(state: State, request: Request, job: Job) -> tuple[Job, str | None]:
     if "Variable_List" in fields:
         # A hook gives the whole list, and a user what to add.
         variables = ({} if "Variable_List" in edited else variables) | split_variables(fields["Variable_List"])
-        new.environment = state.archive.keep(submitting.encode_environment(variables))
+        if len(environment := submitting.encode_environment(variables)) > bounds.ENVIRONMENT_BYTES:
+            raise bad_value("Variable_List", f"it would pass the limit of {bounds.ENVIRONMENT_BYTES} bytes")
+        new.environment = state.archive.keep(environment)
     if "eligible_time" in fields:
         new.accruing_since = new.accruing_since and int(state.now)
     return new, fields.get("depend")

@@ -11,9 +11,9 @@ from qyard.rules.jobs import crews, ids
 def find_job(state: State, caller: Caller, target: str, run: str) -> Job:
     """Without a target, the caller's only job on the caller's host. `run` is the one that the caller saw before."""
     job = ids.find(state, target) if target else _only_job(state, caller)
-    ids.require_live(job)
     if caller.user != job.user:
-        raise PbsError(errors.PERM, f"only {job.user} can start or add processes in {job.id}")
+        raise PbsError(errors.PERM, f"only the user that {job.id} runs as can start or add processes in it")
+    ids.require_live(job)
     if job.state not in ON_NODES or run not in ("", str(job.run_number)):
         raise PbsError(errors.BADSTATE, f"{job.id} is not running")
     if not crews.holds(job, caller.host):

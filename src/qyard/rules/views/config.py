@@ -19,6 +19,7 @@ from qyard.model.reservation import Reservation
 from qyard.model.resources import Resource
 from qyard.model.settings import Settings
 from qyard.model.state import State
+from qyard.rules import access
 from qyard.rules.cluster.settings import SHARED_WITH_SCHED
 from qyard.rules.reservations.course import nodes_text
 from qyard.rules.views.fields import Getter, View, resources_for
@@ -151,7 +152,10 @@ def reservation_view(state: State, caller: Caller) -> View[Reservation]:
     def getter(attribute: Attribute) -> Getter[Reservation]:
         name, default = attribute.name, attribute.default
         if attribute.private and caller.rank < OPERATOR:
-            return lambda one: one.attrs.get(name) if one.owner == caller.user else None
+            return lambda one: one.attrs.get(name) if one.owner == caller.as_owner else None
+        if name in ("reserve_job", "qmove") and not access.sees_all_jobs(state, caller):
+            get = getters.get(name) or (lambda one: one.attrs.get(name))
+            return lambda one: get(one) if one.owner == caller.as_owner else None
         return getters.get(name) or (lambda one: one.attrs.get(name, default))
 
     return View(RESERVATION, caller, attrgetter("id"), getter)

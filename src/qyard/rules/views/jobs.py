@@ -38,7 +38,7 @@ def _job_view(state: State, caller: Caller, advisor: Advisor) -> View[Job]:
         name, default = attribute.name, attribute.default
         get = getters.get(name) or (lambda job: job.attrs.get(name, default))
         if attribute.private and caller.rank < OPERATOR:
-            return lambda job: get(job) if job.owner == caller.user else None
+            return lambda job: get(job) if job.owner == caller.as_owner else None
         return get
 
     view = View(JOB, caller, attrgetter("id"), getter)

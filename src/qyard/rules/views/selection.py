@@ -76,7 +76,7 @@ def _with_live_subjobs(state: State, jobs: Iterator[Job]) -> Iterator[Job]:
 
 def _owners(state: State, request: Request) -> list[str] | None:
     if not access.sees_all_jobs(state, request.caller):
-        return [request.caller.user]
+        return [request.caller.as_owner]
     for name, operation, text in request.changes:
         if (name, operation) == ("User_List", "eq"):
             return [word.partition("@")[0] for word in values.parse_words(text)]
@@ -94,7 +94,8 @@ def _with_subjobs(state: State, jobs: Iterator[Job]) -> Iterator[Job]:
 def tests(state: State, request: Request, view: View[Job]) -> list[Test]:
     found = [_test(state, view, condition) for condition in request.changes]
     if not access.sees_all_jobs(state, request.caller):
-        found.append(lambda job: job.owner == request.caller.user)
+        owner = request.caller.as_owner
+        found.insert(0, lambda job: job.owner == owner)
     return found
 
 

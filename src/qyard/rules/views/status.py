@@ -1,6 +1,8 @@
 """Answers a status request, a page at a time. The state may change between pages."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from itertools import islice
 from typing import TypeVar
 
@@ -23,6 +25,8 @@ T = TypeVar("T")
 Page = str | tuple[str, PbsError]
 # How many values a page holds, so that making one takes about two milliseconds.
 _VALUES = 20_000
+# Values may be huge, so a page's length is looked at after every few objects.
+_PAGE_LETTERS, _STEP = 1 << 20, 32
 # How many tests of a job take as long. Each page waits for a turn of its own, even if nothing is on it.
 _LOOKS = 8_000
 
@@ -69,22 +73,36 @@ def _local(state: State) -> Callable[[str], str]:
     return lambda text: text.partition("@")[0] if ids.is_here(state, text.partition("@")[2]) else text
 
 
-def _writer(request: Request, view: View[T]) -> tuple[Callable[[list[T]], str], int]:
-    """What makes a page, and how many objects go on one."""
+def _writer(request: Request, view: View[T]) -> tuple[Callable[[list[T]], Iterator[str]], int]:
+    """What makes pages, and how many objects usually go on one."""
     options = request.options
     names = values.parse_words(options["attributes"]) if "attributes" in options else None
+    if names and len(names) > bounds.COLUMNS:
+        raise PbsError(errors.IVALREQ, f"a request may name {bounds.COLUMNS} attributes")
     if "columns" in options:
-        return view.as_columns(names or []), _VALUES // (len(names or []) + 4)
+        if names and max(Counter(name.lower().rstrip(".") for name in names).values()) > 2:
+            raise PbsError(errors.IVALREQ, "a column may be named at most twice")
+        return partial(_cut, view.as_columns(names or [])), _VALUES // (len(names or []) + 4)
     if "settable" in options:
         names = [name for name in names or view.table if view.table.need(name.partition(".")[0]).write != NOBODY]
-    return view.as_fields(names), _VALUES // (len(view.table if names is None else names) + 4)
+    return partial(_cut, view.as_fields(names)), _VALUES // (len(view.table if names is None else names) + 4)
+
+
+def _cut(write: Callable[[list[T]], str], objects: list[T]) -> Iterator[str]:
+    parts, length = [], 0
+    for at in range(0, len(objects), _STEP):
+        parts.append(write(objects[at : at + _STEP]))
+        if (length := length + len(parts[-1])) > _PAGE_LETTERS and at + _STEP < len(objects):
+            yield "\0".join(parts)
+            parts, length = [], 0
+    yield "\0".join(parts)
 
 
 def _all(request: Request, view: View[T], objects: Iterable[T]) -> Iterator[Page]:
     write, size = _writer(request, view)
     remaining = iter(objects)
     while some := list(islice(remaining, size // 4)):
-        yield write(some)
+        yield from write(some)
 
 
 def _named(
@@ -96,11 +114,13 @@ def _named(
     message: str = "",
 ) -> Iterator[Page]:
     found: list[T] = [] if request.targets else list(objects.values())
+    rest: Iterable[T] = objects.values()
     for target in request.targets:
         if (name := name_of(target)) in objects:
             found.append(objects[name])
         elif name in ("", "@default"):
-            found += objects.values()
+            found += rest
+            rest = []
         else:
             yield name, PbsError(unknown, message=message)
     yield from _all(request, view, found)
@@ -120,6 +140,7 @@ def _jobs(state: State, request: Request, view: View[Job], planner: Planner) -> 
     if any(name.startswith("estimated.") and comparison != "ne" for name, comparison, _ in request.changes):
         few = planner.may_have_estimates()
         conditions.insert(0, lambda job: job.id in few)
+    size = min(size, _VALUES // (len(conditions) + 1))
     history = "history" in request.options
     if history or "subjobs" in request.options:
         size = most_looked_at = min(size, 300)
@@ -143,12 +164,12 @@ def _jobs(state: State, request: Request, view: View[Job], planner: Planner) -> 
                 if not (wanted := wanted - len(some)):
                     break
                 if looked_at >= most_looked_at or len(waiting) >= size:
-                    yield write(waiting)
+                    yield from write(waiting)
                     waiting, looked_at = [], 0
         except PbsError as error:
             if error.code == errors.JOBHISTNOTSET:
                 raise
-            yield write(waiting)
+            yield from write(waiting)
             waiting, looked_at = [], 0
             yield target, error
-    yield write(waiting)
+    yield from write(waiting)

@@ -1,6 +1,6 @@
 """Vnodes as one caller sees them, singly or merged by host."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from operator import attrgetter
 
@@ -14,6 +14,7 @@ from qyard.model.request import Caller
 from qyard.model.state import State
 from qyard.model.values import Amount
 from qyard.model.vnode import Vnode
+from qyard.rules import access
 from qyard.rules.views.config import settings_view
 from qyard.rules.views.fields import Getter, View, resources_for
 
@@ -68,11 +69,12 @@ def _numbers(first: int, count: int) -> list[str]:
     return [str(number) for number in range(first, first + count)]
 
 
-def _jobs(vnode: Vnode) -> str:
+def _jobs(vnode: Vnode, shows: Callable[[str], bool] | None) -> str:
     parts, first = [], 0
     for job_id, ncpus in vnode.jobs.items():
         count = min(ncpus, _MOST_CPUS_LISTED) or 1
-        parts.append(f"{job_id}/" + f", {job_id}/".join(_numbers(first, count)))
+        if shows is None or shows(job_id):
+            parts.append(f"{job_id}/" + f", {job_id}/".join(_numbers(first, count)))
         first += count
     return ", ".join(parts)
 
@@ -83,13 +85,14 @@ def vnode_view(state: State, caller: Caller, settable: bool = False) -> View[Vno
 
 def _vnode_view(state: State, caller: Caller, reserved: _Reserved, settable: bool) -> View[Vnode]:
     resources = resources_for(state, caller)
+    shows = None if access.sees_all_jobs(state, caller) else lambda job: state.jobs[job].owner == caller.as_owner
     assigned = lru_cache(4096)(lambda amounts: resources.amounts(dict(amounts)))
     getters: dict[str, Getter[Vnode]] = {
         "Mom": lambda vnode: vnode.mom.name,
         "pbs_version": lambda _: __version__,
         "ntype": lambda _: "PBS",
         "state": (lambda vnode: "offline" if vnode.offline else "free") if settable else reserved.state,
-        "jobs": _jobs,
+        "jobs": lambda vnode: _jobs(vnode, shows),
         "resv": lambda vnode: ", ".join(reserved.ids.get(vnode.name, ())),
         "resources_assigned": lambda vnode: assigned(tuple(reserved.assigned(vnode).items())),
         "last_state_change_time": lambda vnode: str(vnode.changed),

@@ -22,10 +22,10 @@ class Asker:
 
     def sees_job(self, job_id: str) -> bool:
         job = self.state.jobs.get(job_id)
-        return access.sees_all_jobs(self.state, self.caller) or (job is not None and job.owner == self.caller.user)
+        return access.sees_all_jobs(self.state, self.caller) or (job is not None and job.owner == self.caller.as_owner)
 
     def may_change(self, owner: str) -> bool:
-        return self.caller.user == owner or self.caller.rank >= OPERATOR
+        return self.caller.as_owner == owner or self.caller.rank >= OPERATOR
 
     def job(self, job_id: str) -> str:
         return f"job {job_id}" if self.sees_job(job_id) else "another user's job"

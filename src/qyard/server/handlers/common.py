@@ -19,14 +19,19 @@ class Slices:
     def __init__(self, server: Server) -> None:
         self._server = server
         self._deadline = time.monotonic() + _SLICE_SECONDS
+        self._holding = True
 
     def __enter__(self) -> "Slices":
         self._server.scheduling.holds += 1
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._server.scheduling.holds -= 1
+        self._let_go()
         self._server.begin_turn()
+
+    def _let_go(self) -> None:
+        self._server.scheduling.holds -= self._holding
+        self._holding = False
 
     @property
     def spent(self) -> bool:
@@ -35,5 +40,7 @@ class Slices:
     async def pause(self) -> None:
         """It does not wait for the client, which could otherwise hold up the scheduler by not reading."""
         await self._server.committed()
+        if self._holding and not self._server.scheduling.may_hold(time.monotonic() - self._deadline + _SLICE_SECONDS):
+            self._let_go()
         self._server.begin_turn()
         self._deadline = time.monotonic() + _SLICE_SECONDS
