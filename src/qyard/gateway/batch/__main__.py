@@ -28,7 +28,7 @@ def main(conf_file: str, address: str, port: str, methods: str, munge_socket: st
     try:
         process.hold_lock(home.path(LOCK))
         process.allow_many_files()
-        os.makedirs(home.path(LOGS), exist_ok=True)
+        os.makedirs(home.path(LOGS), 0o750, exist_ok=True)
         logbook = Logbook(home.path(LOGS), f"Gateway@{home.server_name}", _EVERY_EVENT)
         believed = hosts.Hosts(home, [network for entry in trusted for network in hosts.networks(entry)])
         munge = Munge(munge_socket) if MUNGE in methods.split(",") else None

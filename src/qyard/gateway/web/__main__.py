@@ -28,7 +28,7 @@ def main(conf_file: str, address: str, port: str, certificate: str, key: str) ->
     try:
         process.hold_lock(home.path(LOCK))
         process.allow_many_files()
-        os.makedirs(home.path(LOGS), exist_ok=True)
+        os.makedirs(home.path(LOGS), 0o750, exist_ok=True)
         tls = _tls(certificate, key) if certificate else None
         family = socket.AF_INET6 if ":" in address else socket.AF_INET
         listener = socket.create_server((address, int(port)), family=family, backlog=socket.SOMAXCONN)
