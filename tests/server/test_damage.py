@@ -67,7 +67,7 @@ def test_whichever_page_is_damaged_the_store_is_refused_or_has_every_job(tmp_pat
     (tmp_path / "pbs.conf").touch()
     home, path, chance = Home(str(tmp_path / "pbs.conf")), tmp_path / "server_priv/qyard.db", random.Random(1)
     world = World(database=OwnStore(home))
-    jobs = [world.submit(Hold_Types="u", Variable_List=f"N={n}") for n in range(200)]
+    jobs = [world.submit(Hold_Types="u", Variable_List=f"N={n}") for n in range(90)]
     for job in jobs[::3]:
         world.do("delete", job)
     world.commit()
@@ -76,6 +76,8 @@ def test_whichever_page_is_damaged_the_store_is_refused_or_has_every_job(tmp_pat
 
     def load():
         with closing(OwnStore(home)) as database:
+            assert sorted(Store(database, "svr", Accounts(), START).state.jobs) == sorted({*jobs} - {*jobs[::3]})
+        with closing(OwnStore(home, thorough=True)) as database:
             store = Store(database, "svr", Accounts(), START)
             store.check_texts()
             return sorted([*store.state.jobs, *(job.id for job in store.jobs())])

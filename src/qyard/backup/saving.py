@@ -59,7 +59,7 @@ def snapshot(home: Home, path: str) -> None:
         with closing(Sqlite(path)) as copy:
             export(backup.database_address(home), copy)
     elif os.path.exists(store := home.path(paths.STORE)):
-        with closing(OwnStore(home)) as database:
+        with closing(OwnStore(home, thorough=True)) as database:
             os.close(os.open(path, os.O_CREAT, 0o600))
             database.query("VACUUM INTO ?", (path,))
     else:

@@ -64,9 +64,9 @@ class Sqlite:
     def tables(self) -> list[str]:
         return [name for (name,) in self.query("SELECT name FROM sqlite_master WHERE type = 'table'")]
 
-    def check(self) -> None:
-        """Read every page. A query can pass over a damaged one, and give fewer rows without a word."""
-        if (verdict := self.query("PRAGMA quick_check(1)")[0][0]) != "ok":
+    def check(self, table: str = "") -> None:
+        """Read every page, or one table's. A query can pass over a damaged one, and give fewer rows without a word."""
+        if (verdict := self.query(f"PRAGMA quick_check({table or 1})")[0][0]) != "ok":
             raise StoreError(f"{self._path} is damaged: {verdict.splitlines()[-1]}")
 
     def close(self) -> None:

@@ -13,11 +13,13 @@ from qyard.home import Home
 from qyard.store.database import Row, Sqlite, StoreError
 from qyard.store.schema import PUT_META
 
+_LOADED = {"meta", "jobs", "records", "accounting"}
 _REMEDY = "`qyard restore` brings back a backup"
 
 
 class OwnStore(Sqlite):
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, *, thorough: bool = False) -> None:
+        """Unless it is thorough, it checks only what a start loads, so that a long history does not delay that."""
         path, self._mark_path = home.path(paths.STORE), home.path(paths.FOUNDED)
         self._mark: int | None = None
         marked = _read_mark(self._mark_path)
@@ -25,7 +27,8 @@ class OwnStore(Sqlite):
             raise StoreError(f"{path} is missing or empty. {_REMEDY}; deleting {self._mark_path} starts afresh")
         try:
             super().__init__(path)
-            self.check()
+            for table in [""] if thorough else _LOADED.intersection(self.tables()):
+                self.check(table)
             rows = [] if self.is_empty() else self.query("SELECT value FROM meta WHERE name = 'commits'")
         except StoreError as error:
             raise StoreError(f"{error}. If it cannot be mended, {_REMEDY}") from error

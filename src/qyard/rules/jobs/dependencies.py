@@ -38,7 +38,7 @@ def read(state: State, caller: Caller, job: Job, text: str) -> Wanted:
         if kind == "on":
             wanted.on = _count(names)
             continue
-        others = [_find(state, caller, job, name) for name in names]
+        others = [_find(state, caller, job, name) for name in dict.fromkeys(names)]
         if kind == "runone":
             wanted.runone += others
         elif kind in AFTER:

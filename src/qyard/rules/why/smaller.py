@@ -20,6 +20,8 @@ from qyard.sched.explain import Inquiry
 
 _COUNT, _PLACE = "", "place"
 _MOST_KNOBS = 12
+# Each try reads the whole select again, and nobody would retype a longer one.
+_LONGEST_SELECT = 2000
 # Stands for no walltime, so that the longest to be suggested for such a job is a week.
 _ENDLESS_MINUTES = 7 * 24 * 60 + 2
 _MEGABYTE = 1 << 20
@@ -42,6 +44,8 @@ Turned = dict[_Knob, int]
 def suggest(asker: Asker, job: Job, inquiry: Inquiry) -> Suggestion | None:
     """One thing is turned down if that will do, the one that loses least. Otherwise as few as may be."""
     if not asker.may_change(job.owner) or runone.has_begun(job):
+        return None
+    if len(job.ask["select"]) > _LONGEST_SELECT:
         return None
     search = _Search(asker, job, inquiry)
     with inquiry.first_in_line():

@@ -8,7 +8,7 @@ from qyard.model.request import Request
 from qyard.rules.reservations import altering, booking, course
 from qyard.server.core import Server
 from qyard.server.handlers import hooks
-from qyard.server.handlers.common import Handler
+from qyard.server.handlers.common import Handler, Slices
 from qyard.server.reply import Reply, failure
 
 
@@ -51,11 +51,14 @@ async def _decision(server: Server, reservation_id: str, patience: int) -> str:
 
 
 async def delete(server: Server, request: Request, reply: Reply) -> list[str]:
-    for target in request.targets:
-        try:
-            course.delete(server.state, request, target)
-        except PbsError as error:
-            reply.send(failure(course.full_id(server.state, target), error))
+    with Slices(server) as slices:
+        for target in request.targets:
+            try:
+                course.delete(server.state, request, target)
+            except PbsError as error:
+                reply.send(failure(course.full_id(server.state, target), error))
+            if slices.spent:
+                await slices.pause()
     return []
 
 
