@@ -11,8 +11,8 @@ from qyard.daemon.logbook import Logbook
 from qyard.home import Home
 from qyard.model.effects import Account, Decided, Effect, HooksChanged, JobOver, Log, Mail, Over, Presence, Send
 from qyard.rules import clock
-from qyard.server import dynamic_resources
 from qyard.server.accounting_log import AccountingLog
+from qyard.server.dynamic_resources import DynamicResources
 from qyard.server.feed import Feed
 from qyard.server.hooks import Hooks
 from qyard.server.mailer import Mailer
@@ -26,7 +26,6 @@ _TIMER_SLICE_SECONDS = 0.005
 _LONGEST_SLEEP = 5.0
 _ACCOUNTING_SYNC_SECONDS = 2.0
 _PURGE_SECONDS = 120.0
-_DYNAMIC_RESOURCE_SECONDS = 2.0
 _log = logging.getLogger("server")
 
 
@@ -44,6 +43,7 @@ class Server:
         self._logbook = logbook
         self._accounting = AccountingLog(home.path(paths.ACCOUNTING), store.database)
         self._mailer = Mailer()
+        self._dynamic_resources = DynamicResources(self.state, self.scheduling, self.begin_turn)
         self._loop = asyncio.get_running_loop()
         self._after_commit: list[Callable[[], None]] = []
         self._in_turn = False
@@ -57,7 +57,7 @@ class Server:
 
     async def run(self) -> bool:
         """Serve until told to stop, which gives True, or until the state in memory can no longer be trusted."""
-        for chore in (self._sync_accounting(), self._purge_history(), self._measure_dynamic_resources()):
+        for chore in (self._sync_accounting(), self._purge_history(), self._dynamic_resources.keep_measuring()):
             self.start_task(chore)
         self.hooks.configure()
         self.begin_turn()
@@ -118,6 +118,7 @@ class Server:
         try:
             self._fire_timers()
             if not self._asked_to_stop:
+                self._dynamic_resources.before_pass()
                 self.scheduling.work()
             self._in_turn = False
             self._commit()
@@ -214,13 +215,3 @@ class Server:
             await self._between_turns(0.01 if more else min(_PURGE_SECONDS, max(kept, 1)))
             self.state.now = time.time()
             more = self.store.purge()
-
-    async def _measure_dynamic_resources(self) -> None:
-        """They are asked only while jobs wait."""
-        while True:
-            commands, counts = self.scheduling.policy.dynamic_resources, self.state.counts
-            if commands and (counts["Q"] or counts["B"]):
-                amounts = await dynamic_resources.measure(self.state, commands)
-                self.begin_turn()
-                self.scheduling.scheduler.supply(amounts)
-            await asyncio.sleep(_DYNAMIC_RESOURCE_SECONDS)
