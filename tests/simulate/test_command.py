@@ -166,3 +166,8 @@ def test_a_dynamic_resource_holds_no_job_back(simulate):
     files = {"p__sched_config": 'server_dyn_res: "lic !count"\n', "p__qmgr": "create resource lic type=long\n"}
     data = simulate("log", "--policy", "p", log=log, **files)
     assert (data["jobs"], data["unfinished"]) == (1, 0)
+
+
+def test_a_logged_soft_walltime_above_the_walltime_does_not_lose_the_job(simulate):
+    times = "Resource_List.walltime=00:02:00 Resource_List.soft_walltime=01:00:00"
+    assert simulate("log", log=record(1, 100, 100, 200, "1:ncpus=1", "(n1:ncpus=1)", times))["jobs"] == 1

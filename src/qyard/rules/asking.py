@@ -77,12 +77,15 @@ def _defaults(state: State, queue: Queue | None, given: Shared) -> dict[str, str
     # A reservation's maximum is all that it holds, which its jobs should not each take.
     if queue and not queue.reservation:
         defaults |= queue.settings.group("resources_max")
+    longest = [defaults[name] for name in ("walltime", "max_walltime") if name in defaults]
+    if longest:
+        defaults["max_walltime"] = min(longest, key=values.parse_duration)
     defaults |= server.group("resources_default") | (queue.settings.group("resources_default") if queue else {})
     defaults.pop("nodect", None)
-    if "min_walltime" in given:
-        defaults.pop("walltime", None)
-    else:
-        defaults.pop("max_walltime", None)
+    defaults.pop("walltime" if "min_walltime" in given else "max_walltime", None)
+    if "soft_walltime" in defaults and (walltime := given.get("walltime") or defaults.get("walltime")):
+        # Users may not set it, so a default that is too long would shut their jobs out.
+        defaults["soft_walltime"] = min(defaults["soft_walltime"], walltime, key=values.parse_duration)
     if "select" in given or "nodes" in given or any(state.catalog[name].in_chunk for name in given):
         defaults.pop("select", None)
         defaults.pop("nodes", None)

@@ -62,7 +62,9 @@ def _job(where: str, fields: dict[str, str]) -> TraceJob:
         seconds = min(seconds, values.parse_duration(used))
     asked = {name.removeprefix(_ASKED): text for name, text in fields.items() if name.startswith(_ASKED)}
     if "walltime" in asked:
-        seconds = min(seconds, values.parse_duration(asked["walltime"]))
+        seconds = min(seconds, walltime := values.parse_duration(asked["walltime"]))
+        if values.parse_duration(asked.get("soft_walltime", "0")) > walltime:
+            del asked["soft_walltime"]  # OpenPBS lets a default be that long.
     cpus = values.parse_integer(asked.get("ncpus", "1"), 0)
     job = TraceJob(where, submitted, seconds, cpus, fields["user"], fields.get("group", ""), _shared(*asked.items()))
     job.waited = start - submitted

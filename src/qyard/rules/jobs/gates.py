@@ -40,7 +40,8 @@ def check_entry(state: State, queue: Queue, job: Job, routed: bool = False) -> A
     """Returns what the job would ask for in this queue. Raises PbsError if the queue does not take it."""
     settings = queue.settings
     if barring := access.barred_by(state, settings, "acl_", job.owner, job.host):
-        raise PbsError(errors.PERM, f"{job.owner} is shut out by {barring} of queue {queue.name}")
+        code = errors.BADHOST if barring == "acl_hosts" else errors.PERM
+        raise PbsError(code, f"{job.owner} is shut out by {barring} of queue {queue.name}")
     if settings.flag("from_route_only") and not routed:
         raise PbsError(errors.QACESS, f"{queue.name} takes jobs only from a routing queue")
     ask = asking.build(state, queue, job.given)
