@@ -40,12 +40,31 @@ class Trial:
             world.reserve(start=start, end=start + pick.choice([30, 200]), **random_request(pick))
         elif roll < 0.85:
             world.qmgr("set", "node", pick.choice(list(world.inventories)), state=pick.choice(["offline", "free"]))
-        elif roll < 0.87 and world.state.reservations:
+        elif roll < 0.88:
+            self.change_a_vnode()
+        elif roll < 0.9 and world.state.reservations:
             one = pick.choice(list(world.state.reservations.values()))
             if one.confirmed and not one.change:
                 world.ralter(one.id, end=one.current.end - START + pick.choice([20, 300]))
         else:
             self.pass_time(pick.choice([1, 5, 30]))
+
+    def change_a_vnode(self):
+        pick, world = self.pick, self.world
+        name, roll = pick.choice(list(world.inventories)), pick.random()
+        if roll < 0.3:
+            world.qmgr("set", "node", name, Priority=pick.randrange(3))
+        elif roll < 0.5:
+            world.qmgr("set", "node", name, {"resources_available.rack": pick.choice("abc")})
+        elif roll < 0.75:
+            more = world.state.vnodes[name].capacity["ncpus"] + 1
+            world.qmgr("set", "node", name, {"resources_available.ncpus": more})
+        else:
+            name = f"n{(number := len(world.inventories))}"
+            offered = {"ncpus": "4", "mem": f"{4096 + 2**number}mb", "host": f"new{number}"}
+            world.inventories[name] = {f"resources_available.{key}": text for key, text in offered.items()}
+            world.runs[name] = set()
+            world.connect(name)
 
     def pass_time(self, seconds):
         """Jobs end when their walltime does."""

@@ -52,6 +52,7 @@ def disturb(world, pick):
         lambda: reservations and world.ralter(pick.choice(reservations).id, duration=pick.choice([50, 200])),
         lambda: world.qmgr("set", "node", pick.choice(names), state=pick.choice(["offline", "free", "free"])),
         lambda: world.qmgr("set", "node", pick.choice(names), Priority=pick.randrange(3)),
+        lambda: world.qmgr("set", "node", pick.choice(names), {"resources_available.ncpus": pick.choice([2, 8])}),
         lambda: world.qmgr("set", "server", "", pick.choice(SETTINGS)),
         lambda: world.qmgr("set", "queue", "high", started=pick.random() < 0.7),
         lambda: configure(world, pick),

@@ -149,8 +149,10 @@ class Backlog:
 
     def tidy(self) -> Iterator[None]:
         """Drop the rows of kinds that have gone, once they are most. It too must run to its end before a walk."""
-        if self.numbered <= 2 * self.kinds + _SPARE_ROWS:
-            return
+        if self.numbered > 2 * self.kinds + _SPARE_ROWS:
+            yield from self.renumber()
+
+    def renumber(self) -> Iterator[None]:
         self.numbered, self.sizes = 0, {}
         for line in self.lines.values():
             for kind in line.all_kinds.values():

@@ -124,6 +124,13 @@ class Occupancy:
         if not booked:
             self._booked.pop(name, None)
 
+    def unbook(self) -> Iterator[None]:
+        """All reservations must be followed after this."""
+        for name in list(self._booked):
+            yield from self.follow_reservation(name, [])
+        for inside in self.inside.values():
+            inside.placement = []
+
     def forget_bookings(self) -> Iterator[None]:
         """For an occupancy that is not to be used again."""
         while self._booked:

@@ -8,8 +8,8 @@ from weakref import WeakValueDictionary
 from qyard.model.ask import Ask
 from qyard.model.job import SUSPENDED, Job
 from qyard.model.proposals import Start
-from qyard.model.resources import Resource
 from qyard.model.state import News
+from qyard.model.vnode import Vnode
 from qyard.sched.backlog import Backlog, Entry, Kind, Line
 from qyard.sched.demand import Demand, Resumption, lengths_of
 from qyard.sched.occupancy import Occupancy
@@ -41,20 +41,39 @@ def basis_of(job: Job) -> tuple[object, ...]:
 
 
 def draw_cluster(site: Site) -> Generator[None, None, Cluster]:
-    vnodes, catalog = list(site.state.vnodes.values()), site.state.catalog
-    offered = {name for vnode in vnodes for name in vnode.capacity}.union(site.options.resource_unset_infinite)
-    cluster = Cluster(catalog, site.options, [one.name for one in catalog.values() if _counts(one, offered)])
-    for count, vnode in enumerate(vnodes, 1):
-        cluster.nodes[vnode.name] = Node(cluster, vnode, cluster.capacity_of(vnode))
-        if not count % BATCH:
-            yield
-    cluster.arrange()
-    yield
+    cluster = Cluster(site.state.catalog, site.options, _counted(site))
+    yield from _lay_out(cluster, list(site.state.vnodes.values()))
     return cluster
 
 
-def _counts(resource: Resource, offered: set[str]) -> bool:
-    return resource.used_on_vnode and resource.name in offered
+def _lay_out(cluster: Cluster, vnodes: list[Vnode]) -> Generator[None, None, list[Vnode]]:
+    """Give the cluster those vnodes, keeping the nodes that it has for them. Returns those that are new to it."""
+    old, nodes, added = cluster.nodes.copy(), dict[str, Node](), list[Vnode]()
+    for count, vnode in enumerate(vnodes, 1):
+        if (node := old.get(vnode.name)) and node.vnode is vnode:
+            del old[vnode.name]
+            if node.has_new_traits():
+                node.take_settings(cluster, cluster.capacity_of(vnode))
+        else:
+            node = Node(cluster, vnode, cluster.capacity_of(vnode))
+            added.append(vnode)
+        nodes[vnode.name] = node
+        if not count % BATCH:
+            yield
+    for gone in old.values():
+        # A job that has ended may yet be released from it, which the index must not hear of.
+        gone.changes = {}
+    cluster.nodes = nodes
+    cluster.arrange()
+    cluster.forget()
+    yield
+    return added
+
+
+def _counted(site: Site) -> list[str]:
+    """The resources that jobs use up on vnodes."""
+    offered = set(site.options.resource_unset_infinite).union(*[vnode.capacity for vnode in site.state.vnodes.values()])
+    return [one.name for one in site.state.catalog.values() if one.used_on_vnode and one.name in offered]
 
 
 def _drain(items: list[Any] | dict[Any, Any]) -> Iterator[None]:
@@ -70,7 +89,7 @@ class Picture:
         self.site, self.state = site, site.state
         self.cluster = cluster
         self.deferred = deferred
-        self.shapes = Shapes(cluster, site.sched.flag("only_explicit_psets"), not site.sched.flag("do_not_span_psets"))
+        self.shapes = self._new_shapes()
         self.occupancy = Occupancy(site, cluster, deferred)
         self.calendar = self.occupancy.calendar
         self.backlog = Backlog()
@@ -87,14 +106,52 @@ class Picture:
         self.counts_eligible_time = site.server.flag("eligible_time_enable")
         self._demands: WeakValueDictionary[tuple[Shape, tuple[int, int]], Demand] = WeakValueDictionary()
 
-    def is_outdated(self, news: News) -> bool:
-        if news.policy and self.site.is_outdated():
-            return True
-        for name in news.vnodes:
+    def _new_shapes(self) -> Shapes:
+        sched = self.site.sched
+        return Shapes(self.cluster, sched.flag("only_explicit_psets"), not sched.flag("do_not_span_psets"))
+
+    def has_moved(self, names: Iterable[str]) -> bool:
+        """Whether any of those vnodes has come, gone, or changed in a way that placing depends on."""
+        for name in names:
             node, vnode = self.cluster.nodes.get(name), self.state.vnodes.get(name)
             if (node and node.vnode) is not vnode or (node and node.has_new_traits()):
                 return True
         return False
+
+    def has_its_columns(self) -> bool:
+        return _counted(self.site) == list(self.cluster.columns)
+
+    def lay_out_again(self, news: News) -> Iterator[None]:
+        """Follow the vnodes that have moved. No search may be made until this and `follow` have run to their ends."""
+        yield from self.occupancy.unbook()
+        news.reservations |= self.state.reservations.keys()
+        added = yield from _lay_out(self.cluster, list(self.state.vnodes.values()))
+        for vnode in added:
+            for job in self.state.jobs_of([*vnode.jobs, *vnode.exclusive]):
+                self.occupancy.follow_job(job, afresh=True)
+        self.shapes.layouts.forget()
+        self.shapes, self.unsettled = self._new_shapes(), True
+        yield from self._shape_again(news)
+
+    def _shape_again(self, news: News) -> Iterator[None]:
+        # Freed one for one, the old demands would hide the new from the collector, which would then meet all at once.
+        backlog, layouts, retired = self.backlog, self.shapes.layouts, list[Demand]()
+        for line in list(backlog.lines.values()):
+            for count, kind in enumerate(list(line.all_kinds.values()), 1):
+                made = layouts.made
+                if line.suspended:
+                    entry = backlog.first(kind)
+                    backlog.remove(entry)
+                    self.fresh.pop(entry.job.id, None)
+                    news.jobs[entry.job.id] = entry.job
+                else:
+                    retired.append(kind.demand)
+                    kind.demand = self._demand(self.shape_of(kind.ask, line.queue), kind.demand.lengths)
+                if not count % BATCH or layouts.made != made:
+                    yield
+            yield
+        yield from backlog.renumber()
+        yield from _drain(retired)
 
     def follow(self, news: News) -> Iterator[None]:
         if news.policy:
@@ -204,11 +261,14 @@ class Picture:
             on_nodes = [claim for claim in self.occupancy.given_up(job, run) if not isinstance(claim[0], Budget)]
             demand: Demand = Resumption(shape, (left, left), run.placement, on_nodes)
             drawn = [(budget, amount) for budget, amount in drawn if budget.names[0] not in run.kept]
-        elif (known := self._demands.get((shape, lengths))) is None:
-            demand = self._demands[shape, lengths] = Demand(shape, lengths)
         else:
-            demand = known
+            demand = self._demand(shape, lengths)
         return Kind(name, line, ask, demand, drawn, self._mismatch(ask, line.queue), may_be_top)
+
+    def _demand(self, shape: Shape, lengths: tuple[int, int]) -> Demand:
+        if (demand := self._demands.get((shape, lengths))) is None:
+            demand = self._demands[shape, lengths] = Demand(shape, lengths)
+        return demand
 
     def shape_of(self, ask: Ask, queue: QueueView) -> Shape:
         if inside := self.occupancy.inside.get(queue.reservation):

@@ -50,6 +50,7 @@ class Scheduler:
         self._redraw = True
         # The taking in of news, which a pass may leave half done and `place` then finishes.
         self._catching_up: Iterator[None] | None = None
+        self._laying_out = False
         self._news_taken = 0
         self._unfinished = True
         self._wake_at: float | None = None
@@ -119,6 +120,8 @@ class Scheduler:
             return Refusal(Cause.VETO, text=reason).comment
         if (entry := picture.backlog.entries.get(job.id)) is None or job.id in picture.fresh:
             return ""
+        if self._laying_out:
+            return entry.kind.comment[1]
         reasons = self._reasons
         if reasons is None or (self._reasons_outdated and self._state.now >= reasons.good_until):
             reasons, self._reasons_outdated = Reasons(picture, self._plan), False
@@ -171,16 +174,22 @@ class Scheduler:
         if self._next_period is not None and state.now >= self._next_period:
             news.policy = picture.unsettled = True
             self._next_period = self._policy.hours.next_change(int(state.now))
-        if self._redraw or picture.is_outdated(news):
+        moved = picture.has_moved(news.vnodes)
+        if self._redraw or (news.policy and picture.site.is_outdated()) or (moved and not picture.has_its_columns()):
             picture = yield from self._draw_afresh(news)
-        elif news.policy and picture.usage:
-            picture.order.standing, picture.unsettled = self.standing(), True
+        else:
+            if news.policy and picture.usage:
+                picture.order.standing, picture.unsettled = self.standing(), True
+            if moved:
+                self._plan, self._reasons, self._laying_out = self._plan.successor(), None, True
+                yield from picture.lay_out_again(news)
         if self._vetoes:
             picture.unsettled |= self._vetoes.lift(news.jobs, everything=news.policy)
         if news.reservations or news.vnodes:
             self._asking |= dict.fromkeys(sorted(news.reservations & state.reservations.keys(), key=self._number))
             self._mend_at = state.now if self._asking else None
         yield from picture.follow(news)
+        self._laying_out = False
         if picture is not self._picture:
             picture.occupancy.budgets.supply(self._supplied)
             old, self._picture, self._plan, self._reasons = self._picture, picture, Plan(picture), None

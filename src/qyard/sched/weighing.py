@@ -20,6 +20,7 @@ from qyard.sched.vetoes import Vetoes
 Steps = Iterator[Proposal | None]
 # It returns the job or subjob that has started, if one has.
 Weighing = Generator[Proposal | None, None, Job | None]
+_MANY_REFUSALS = 50
 
 
 @dataclass(slots=True, eq=False)
@@ -93,8 +94,14 @@ class Scales:
         window = self._calendar.window(now, now, *demand.lengths)
         if kind.charges and not budgets_allow(kind, window):
             return None
+        booked = self._calendar.bookings
+        # Deep in the queue most find no room for any length of time, which takes one search to learn rather than two.
+        bare_first = booked and len(sieve.added) > _MANY_REFUSALS
+        if bare_first and not demand.may_fit(unbooked(now)):
+            sieve.add(demand.bare)
+            return None
         if not (placement := demand.find(window)):
-            sieve.add(demand if self._calendar.bookings and demand.may_fit(unbooked(now)) else demand.bare)
+            sieve.add(demand if bare_first or (booked and demand.may_fit(unbooked(now))) else demand.bare)
         return placement
 
     def _start(self, entry: Entry, placement: Placement) -> Weighing:

@@ -4,6 +4,8 @@ import logging
 import os
 import time
 from collections.abc import Callable, Iterator
+from importlib import import_module
+from threading import Thread
 from typing import Literal
 
 from qyard import home as paths
@@ -13,6 +15,7 @@ from qyard.model.proposals import Proposal, Start
 from qyard.model.state import News, State
 from qyard.rules import proposals
 from qyard.sched import config
+from qyard.sched.placing.search import FEW_VNODES
 from qyard.sched.scheduler import Scheduler
 from qyard.server.policy_files import read_files
 
@@ -21,6 +24,7 @@ _SLICE_SECONDS = 0.005
 _SETTLE_SECONDS = 3.0
 _FAULT_PAUSE = 5.0
 _MOST_HELD_SECONDS = 10.0
+_IMPORT_PAUSE = 0.005
 # In a burst of changes to vnodes, how long a pass waits for the next change, and how long in all.
 _BURST_GAP, _BURST_SECONDS = 0.05, 1.0
 # numpy is used for no linear algebra, and idle threads cost memory and time to start.
@@ -41,6 +45,8 @@ class Scheduling:
         # While requests that span several turns are under way, the scheduler would see them half done.
         self.holds = 0
         self._credit, self._credited = _MOST_HELD_SECONDS, time.monotonic()
+        self._vnode_count = len(state.vnodes)
+        self._numpy = Thread(target=import_module, args=["qyard.sched.placing.index"])
         self._last_change = self._burst_began = self._quiet_until = 0.0
         # Takes over a start that runjob hooks must see first. It holds the pass until it has settled or deferred it.
         self.vet: Callable[[Start], None]
@@ -64,7 +70,7 @@ class Scheduling:
         self.scheduler.configure(self.policy)
 
     def vnodes_changed(self) -> None:
-        """A pass lays out all vnodes anew, which after each line of a long dump would take quadratic time."""
+        """A pass lays out all vnodes anew, which after each MoM or each line of a dump would take quadratic time."""
         now = time.monotonic()
         if now - self._last_change > _BURST_SECONDS / 2 or now - self._burst_began > _BURST_SECONDS:
             self._burst_began, self._quiet_until = now, 0.0
@@ -104,7 +110,19 @@ class Scheduling:
         if not self._state.server.flag("scheduling"):
             self._forget_finished()
             return False
+        if self._vnode_count != len(self._state.vnodes):
+            self._vnode_count = len(self._state.vnodes)
+            self.vnodes_changed()
+        if self._vnode_count > FEW_VNODES:
+            self._load_numpy()
         return not self.holds and self._rest() <= 0
+
+    def _load_numpy(self) -> None:
+        """In the pass that first needs it, the import would keep every client waiting."""
+        if self._numpy.ident is None:
+            self._numpy.start()
+        if self._numpy.is_alive():
+            self._not_before = max(self._not_before, time.monotonic() + _IMPORT_PAUSE)
 
     def _forget_finished(self) -> None:
         """With scheduling off, news of jobs that are long gone must not pile up."""

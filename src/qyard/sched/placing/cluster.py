@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from qyard.model.placement import Placement, by_vnode, shares
@@ -22,6 +23,8 @@ _PLENTY = 1 << 62
 QUEUE, RESERVABLE, MULTINODE = "@queue", "@resv_enable", "@multinode"
 # Matches the vnodes of a comma-separated list.
 NAMED = "@named"
+# By a vnode's `sharing` and then by what a place says: how a job holds the vnode.
+_MODES: dict[str, dict[str, str]] = {}
 
 
 def traits_of(vnode: Vnode) -> dict[str, str]:
@@ -41,16 +44,26 @@ def traits_of(vnode: Vnode) -> dict[str, str]:
 
 
 class Node(Timeline):
-    __slots__ = ("_settings", "host", "row", "traits", "vnode")
+    __slots__ = ("_settings", "host", "modes", "rank", "row", "traits", "vnode")
 
     def __init__(self, cluster: "Cluster", vnode: Vnode, capacity: Vector) -> None:
         super().__init__(cluster.names, capacity, cluster.changes)
         self.vnode = vnode
         self.usable = vnode.usable
-        self.traits = traits_of(vnode)
-        self._settings = vnode.settings
         self.row = 0
         self.host: list[Node] = []
+        self.take_settings(cluster, capacity)
+
+    def take_settings(self, cluster: "Cluster", capacity: Vector) -> None:
+        vnode = self.vnode
+        self._settings, self.traits = vnode.settings, traits_of(vnode)
+        if (sharing := self.traits["@sharing"]) not in _MODES:
+            _MODES[sharing] = {asked: vnode.sharing_for(asked) for asked in ("", "shared", "excl", "exclhost")}
+        self.modes = _MODES[sharing]
+        self.rank = tuple(cluster.sort_values(cluster.fixed_values(self), None))
+        if capacity != self.capacity:
+            self.free = tuple([n + new - old for n, new, old in zip(self.free, capacity, self.capacity, strict=True)])
+            self.capacity = capacity
 
     def has_new_traits(self) -> bool:
         return self.vnode.settings is not self._settings and self.traits != traits_of(self.vnode)
@@ -93,7 +106,7 @@ class Cluster:
     def arrange(self) -> None:
         """Put the nodes in order, with those of one host together."""
         hosts: dict[str, list[Node]] = {}
-        for node in sorted(self.nodes.values(), key=lambda node: self.sort_values(self.fixed_values(node), None)):
+        for node in sorted(self.nodes.values(), key=attrgetter("rank")):
             node.host = hosts.setdefault(node.vnode.host, [])
             node.host.append(node)
         self.nodes = {node.vnode.name: node for host in hosts.values() for node in host}
@@ -129,7 +142,7 @@ class Cluster:
         return Index(self)
 
     def forget(self) -> None:
-        """Let go of all that leads back to it."""
+        """Drop the index, which is made again when it is needed."""
         self.changes.clear()
         vars(self).pop("index", None)
 
@@ -147,7 +160,7 @@ class Cluster:
         names: set[str] = set()
         for name in {share.vnode for share in shares(placement)} & self.nodes.keys():
             node = self.nodes[name]
-            if (mode := node.vnode.sharing_for(sharing)) == "exclhost":
+            if (mode := node.modes[sharing]) == "exclhost":
                 names.update(other.vnode.name for other in node.host)
             elif mode == "excl":
                 names.add(name)

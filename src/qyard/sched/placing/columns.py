@@ -78,6 +78,7 @@ class Columns:
         cluster.changes.clear()
         self.capacity = _matrix([node.capacity for node in nodes], height)
         self.free = _matrix([node.free for node in nodes], height)
+        self._taken_in = [node.free for node in nodes]
         self._usable = np.array([node.usable for node in nodes], np.bool_)
         self._releases = _Releases(nodes, height)
         self._ahead: tuple[object, Floats] = None, self.free
@@ -102,15 +103,17 @@ class Columns:
             return False
         gained, by_row = False, self.free.T
         for node, gains in changes.items():
-            by_row[node.row] = node.free
+            # It is the same object if only bookings have changed.
+            if node.free is not self._taken_in[node.row]:
+                by_row[node.row] = self._taken_in[node.row] = node.free
+                self._releases.outdated.add(node)
+                self._ahead = None, self.free
             if gains:
                 gained = True
                 self._usable[node.row] = node.usable
                 if node in self._dipping:
                     self._dipping.remove(node)
                     self._dip_end[node.row] = 0
-        self._releases.outdated.update(changes)
-        self._ahead = None, self.free
         changes.clear()
         return gained
 
@@ -153,7 +156,7 @@ class Columns:
     def _seats(self, sharing: str) -> tuple[Floats, NDArray[np.bool_] | None]:
         """The seats that a job needs on each node, and where it needs the whole host, if anywhere."""
         if sharing not in self._modes:
-            modes = np.array([node.vnode.sharing_for(sharing) for node in self._nodes], np.str_)
+            modes = np.array([node.modes[sharing] for node in self._nodes], np.object_)
             whole_host = modes == "exclhost"
             self._modes[sharing] = np.where(modes == "shared", 1.0, SEATS), whole_host if whole_host.any() else None
         return self._modes[sharing]

@@ -185,7 +185,7 @@ class _Draft:
         window, room = self._window, None
         if node.usable or window.repaired:
             available = node.available(window)
-            mode = node.vnode.sharing_for(self._shape.place.sharing)
+            mode = node.modes[self._shape.place.sharing]
             if available[0] >= (1 if mode == "shared" else SEATS) and (
                 mode != "exclhost" or node.has_idle_neighbours(window)
             ):
