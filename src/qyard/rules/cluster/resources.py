@@ -24,10 +24,12 @@ _EVERYWHERE = ("server", "queue", "node")
 def create(state: State, request: Request, name: str) -> None:
     if not RESOURCE_NAME.fullmatch(name):
         raise PbsError(errors.IVAL_OBJ_NAME, "a resource's name is a letter, then letters, digits, _ and -")
-    resource = _edited(state, request, Resource(name))
-    if existing := state.catalog.find(name):
-        if not existing.found:
-            raise PbsError(errors.DUPLIST, f"the resource {existing.name} exists")
+    existing = state.catalog.find(name)
+    if existing and not existing.found:
+        raise PbsError(errors.DUPLIST, f"the resource {existing.name} exists")
+    # A dump creates it bare, and sets its type afterwards.
+    resource = _edited(state, request, Resource(name, existing.type) if existing else Resource(name))
+    if existing:
         if existing.type != resource.type:
             raise PbsError(errors.DUPLIST, f"a MoM reports {existing.name} as a {existing.type}")
         resource = Resource(existing.name, resource.type, resource.flags or existing.flags)
