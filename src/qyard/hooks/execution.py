@@ -5,6 +5,7 @@ The server's events run in this process, which is quick. A MoM's run in a fork, 
 
 import ctypes
 import faulthandler
+import grp
 import linecache
 import os
 import pwd
@@ -179,7 +180,8 @@ def _become_user(event: Event) -> None:
     event.streams = [os.path.realpath(path) for path in event.streams]
     if os.geteuid() == 0:
         os.initgroups(account.pw_name, account.pw_gid)
-        os.setgid(account.pw_gid)
+        group = job.get("egroup") or str(account.pw_gid)
+        os.setgid(int(group) if group.isdecimal() else grp.getgrnam(group).gr_gid)
         os.setuid(account.pw_uid)
     os.environ.update(HOME=account.pw_dir, USER=account.pw_name, LOGNAME=account.pw_name)
     os.chdir(account.pw_dir if os.access(account.pw_dir, os.X_OK) else "/")
