@@ -80,7 +80,7 @@ def test_jobs_that_cannot_be_replayed_are_counted_and_named(simulate):
         (swf(THREE, 4).replace(" 50 ", " 1e30 "), "t:3: a time is over"),
         (swf(THREE, 4).partition("\n")[2], "give --cpus"),
         (swf(THREE, 4).encode("utf-16"), "t:1: this is not a line of UTF-8 text"),
-        (gzip.compress(swf(THREE, 4).encode())[:-12], "t: Compressed file ended"),
+        pytest.param(gzip.compress(swf(THREE, 4).encode(), mtime=0)[:-12], "t: Compressed file ended", id="cut gzip"),
         ("", "has no job"),
         (record(1, 5, "x", 9, "1", "(a:ncpus=1)"), "t:1: this E record cannot be read"),
     ],
