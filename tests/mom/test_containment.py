@@ -128,7 +128,14 @@ def test_cpus_come_from_few_numa_nodes_in_whole_cores_near_the_gpus():
     assert seating.choose_gpus(1) == ["near"]
 
 
-def test_gpus_of_a_stand_in_nvml_are_shared_out_across_a_restart(new_node):
+@pytest.mark.parametrize(
+    "definition",
+    [
+        ["create resource ngpus type=long, flag=nh"],
+        ["create resource ngpus", "set resource ngpus type = long", "set resource ngpus flag = hn"],
+    ],
+)
+def test_gpus_of_a_stand_in_nvml_are_shared_out_across_a_restart(new_node, definition):
     node = new_node
     (node.work / "pynvml.py").write_text(NVML)
     node.env["PYTHONPATH"] = str(node.work)
@@ -136,7 +143,7 @@ def test_gpus_of_a_stand_in_nvml_are_shared_out_across_a_restart(new_node):
     node.start()
     assert node.vnode(node.name)["ngpus"] == "3"
     node.logged("GPU 3 is not offered to jobs: NVML says GPU is lost")
-    node.qmgr("create resource ngpus type=long, flag=nh")
+    node.qmgr(*definition)
     node.submit(f"echo $CUDA_VISIBLE_DEVICES >first; {FOREVER}", "-l", "select=1:ngpus=2")
     assert until(lambda: node.text("first")) == "GPU-0,GPU-1\n"
     node.crash("mom")
@@ -144,3 +151,9 @@ def test_gpus_of_a_stand_in_nvml_are_shared_out_across_a_restart(new_node):
     show = 'echo "[${CUDA_VISIBLE_DEVICES-unset}]"'
     assert node.perform(show, "-l", "select=1:ngpus=1")["out"].endswith("[GPU-2]\n")
     assert node.perform(show, "-v", "CUDA_VISIBLE_DEVICES=0")["out"].endswith("[]\n")
+
+
+def test_vmem_limits_a_job_although_no_vnode_offers_any(node):
+    assert node.perform("true", "-l", "vmem=1gb")["Exit_status"] == 0
+    hog = f"{sys.executable} -c 'import time; data = bytearray(300 << 20); time.sleep(30)'"
+    assert node.perform(hog, "-l", "vmem=100mb")["Exit_status"] == -26

@@ -51,7 +51,7 @@ def test_chunks_go_to_the_first_vnodes_that_suit(select, place, expected):
         ("3:ncpus=1", "scatter", "Not enough total nodes available"),
         ("1:ncpus=5", "free", "Insufficient amount of resource: ncpus"),
         ("1:ncpus=1:mem=20gb", "free", "Insufficient amount of resource: mem (R: 20gb A: 14gb T: 14gb)"),
-        ("1:ncpus=1:vmem=1gb", "free", "Insufficient amount of resource: vmem (R: 1gb A: 0kb T: 0kb)"),
+        ("1:ncpus=1:hbmem=1gb", "free", "Insufficient amount of resource: hbmem (R: 1gb A: 0kb T: 0kb)"),
         ("1:ncpus=1:host=c", "free", "Insufficient amount of resource: host (c != a,b)"),
     ],
 )

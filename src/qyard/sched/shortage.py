@@ -61,7 +61,7 @@ class Shortages:
         for name, amount in wanted.items():
             resource, column = cluster.catalog[name], cluster.columns.get(name)
             free, total = (from_units(resource, vector[column]) if column else 0 for vector in sums)
-            if amount > (total if never else free):
+            if amount > (total if never else free) and not cluster.ignores(name):
                 return Refusal(Cause.RESOURCE, never, name, *shown(resource, amount, total if never else free, total))
         return None
 

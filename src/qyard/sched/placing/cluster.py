@@ -95,6 +95,10 @@ class Cluster:
         self.sorts_by_use = any(key.basis != "total" and key.name in self.columns for key in options.node_sort_key)
         self._vectors: dict[tuple[object, ...], Vector] = {}
 
+    def ignores(self, name: str) -> bool:
+        """As in PBS, vmem is only a limit on the job until the site gives a vnode some."""
+        return name == "vmem" and name not in self.columns
+
     def capacity_of(self, vnode: Vnode) -> Vector:
         endless = self.options.resource_unset_infinite
         capacity = self.vector(vnode.capacity, SEATS)

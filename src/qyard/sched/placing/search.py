@@ -167,7 +167,8 @@ class _Draft:
         rooms = [(node, room) for node in host if (room := self._room(node))]
         if any(sum([max(0, room[column]) for _, room in rooms]) < need for column, need in part.needs):
             return []
-        cluster, left, chunk = self._shape.cluster, dict(part.needs), []
+        cluster, left, chunk = self._shape.cluster, dict(part.needs), list[Share]()
+        uncounted = {name: amount for name, amount in part.amounts.items() if cluster.ignores(name)}
         for node, room in rooms:
             amounts = {}
             for column, need in left.items():
@@ -176,7 +177,7 @@ class _Draft:
                     left[column] -= taken
                     amounts[cluster.names[column]] = from_units(cluster.catalog[cluster.names[column]], taken)
             if amounts:
-                chunk.append(Share(node.vnode.name, amounts))
+                chunk.append(Share(node.vnode.name, amounts if chunk else amounts | uncounted))
         return chunk
 
     def _room(self, node: Node) -> list[int] | None:

@@ -50,7 +50,7 @@ class Shapes:
         parts, lacking = [], ""
         for chunk in chunks:
             wanted = {name: to_units(catalog[name], amount) for name, amount in chunk.amounts if amount}
-            lacking = next((name for name in wanted if name not in columns), lacking)
+            lacking = next((name for name in wanted if not (name in columns or self.cluster.ignores(name))), lacking)
             needs = [(columns[name], units) for name, units in wanted.items() if name in columns and units]
             layout = self.layouts.of(pool, chunk.matches + implied, keys)
             parts.append(Part(chunk.count, dict(chunk.amounts), needs, layout))
