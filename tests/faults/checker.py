@@ -1,6 +1,8 @@
 """What must hold once the faults are over. Each check gives a line for each thing that is wrong."""
 
+import fcntl
 import json
+import os
 import re
 import time
 from collections import Counter
@@ -8,6 +10,8 @@ from contextlib import suppress
 
 import psutil
 from faults.mischief import NODES
+
+from qyard.keeper.control import cgroups
 
 _PATIENCE = 180
 _LOST, _NODE_FAILED = -4, -20
@@ -18,7 +22,8 @@ _MOST_FILES = 64
 def check(site, load):
     problems = _eventually(lambda: [f"{job} has not ended" for job in site.head.out("qselect").split()], _PATIENCE)
     problems += judge(load.submissions, _jobs(site), _runs(site), _records(site))
-    problems += _eventually(lambda: [*_held_resources(site), *_stray_processes(site), *_stray_files(site)], 60)
+    leaks = (_held_resources, _stray_processes, _stray_files, _stray_cgroups)
+    problems += _eventually(lambda: [line for find in leaks for line in find(site)], 60)
     return problems + list(_tracebacks(site))
 
 
@@ -49,6 +54,7 @@ def judge(submissions, jobs, runs, records):
     for one in submissions:
         ids = [one.id, *(one.id.replace("[]", f"[{index + 1}]") for index in range(one.subjobs))] if one.id else []
         problems += [f"{name} ({one.name}) is lost" for name in ids if jobs.get(name, {}).get("Job_Name") != one.name]
+    problems += [f"{name} has an E record, but is no job" for kind, name in records if kind == "E" and name not in jobs]
     problems += [f"{name} ran, but is no job" for name in runs if name not in jobs]
     for name, job in jobs.items():
         rerunnable, status = job["Rerunable"] in ("True", True), job.get("Exit_status")
@@ -93,6 +99,27 @@ def _stray_files(site):
             yield from (f"{path} is left" for path in (site[name].home / folder).iterdir())
 
 
+def _cgroup_names(site):
+    return set((site.work / "cgroups").read_text().split())
+
+
+def _stray_cgroups(site):
+    layout = cgroups.find_layout()
+    return unowned(folder for name in _cgroup_names(site) for folder in layout.folders(name))
+
+
+def unowned(folders):
+    """A shepherd keeps its cgroup for the next job, and holds a lock on it meanwhile."""
+    for folder in folders:
+        with suppress(FileNotFoundError, BlockingIOError):
+            descriptor = os.open(folder, os.O_RDONLY)
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            finally:
+                os.close(descriptor)
+            yield f"the cgroup {folder} is left"
+
+
 def _tracebacks(site):
     """Losing the database is expected. Any other exception is a bug."""
     for path in [*site.folder.glob("*/home/*_logs/*"), *site.folder.glob("*/home/mom_priv/keeper/errors")]:
@@ -112,6 +139,7 @@ def summary(site, load):
             "run again": sum(count > 1 for count in runs.values()),
             "on two hosts": sum("+" in job.get("exec_host", "") for job in jobs.values()),
             "lost a keeper or a sister": sum(job.get("Exit_status") != 0 for job in jobs.values()),
+            "cgroups used": len(_cgroup_names(site)),
             "terms": sum(site[name].read("server_logs").count("Leading on") for name in ("svr", "spare")),
         }
     )

@@ -4,8 +4,12 @@ import threading
 from dataclasses import dataclass
 
 _PAUSE_SECONDS = 0.8
-# Each run leaves a line, and a process that the MoM must find.
-_SCRIPT = 'echo "$PBS_JOBID" >>{work}/runs\nsleep 9999 &\n{spread}sleep {seconds}\necho done\n'
+# Each run leaves a line, the names of its cgroups on each host, and a process that the MoM must find.
+_SCRIPT = """echo "$PBS_JOBID" >>{work}/runs
+sleep 9999 &
+{spread}sh -c 'grep -o "qyard-[^/]*$" /proc/self/cgroup >>{work}/cgroups; exec sleep {seconds}'
+echo done
+"""
 
 
 @dataclass
@@ -22,8 +26,9 @@ class Load:
         self.submissions = []
         self._site = site
         self._stopping = threading.Event()
-        (site.work / "runs").touch()
-        (site.work / "runs").chmod(0o666)
+        for name in ("runs", "cgroups"):
+            (site.work / name).touch()
+            (site.work / name).chmod(0o666)
         self._users = [
             threading.Thread(target=self._submit_from, args=(host, user, type(rng)(rng.random())))
             for host, user in (("login", "alice"), ("login", "bob"), ("spare", "alice"), ("n1", "bob"))

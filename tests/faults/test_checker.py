@@ -1,9 +1,11 @@
 """The fault test's checker must notice what it is there to notice."""
 
+import fcntl
+import os
 from collections import Counter
 
 import pytest
-from faults.checker import judge
+from faults.checker import judge, unowned
 from faults.load import Submission
 
 JOB = {"Job_Name": "a", "Rerunable": "False", "Exit_status": 0}
@@ -34,3 +36,12 @@ def test_a_good_run_passes():
 def test_each_kind_of_failure_is_named(wrong, words):
     (problem,) = verdict(**wrong)
     assert words in problem
+
+
+def test_a_cgroup_is_left_only_if_it_is_there_and_no_shepherd_holds_it(tmp_path):
+    held, left, gone = (tmp_path / name for name in ("held", "left", "gone"))
+    held.mkdir()
+    left.mkdir()
+    fcntl.flock(lock := os.open(held, os.O_RDONLY), fcntl.LOCK_EX)
+    assert list(unowned([held, left, gone])) == [f"the cgroup {left} is left"]
+    os.close(lock)
