@@ -3,6 +3,7 @@
 import asyncio
 import getpass
 import os
+from contextlib import closing
 
 import pytest
 from msgspec.structs import replace
@@ -155,7 +156,14 @@ def test_root_on_another_host_can_neither_submit_nor_change_roots_jobs(site):
 def test_a_removed_host_is_cut_off_and_its_old_credential_stays_dead(site):
     site.add("n3")
     old, term = site["n3"].credential, site["n1"].read("mom_logs").count("Hello from server")
+    tokens = [site[name].out("qyard", "token") for name in ("n3", "n1")]
     site.head.out("qyard", "cluster", "remove", "n3")
+    assert site.head.run("qyard", "token", "--revoke", "@n2").returncode == 0
+    assert site["n1"].run("qyard", "token", "--revoke", "@n1").returncode != 0
+    with closing(Connection(home=Home(site.head.env["PBS_CONF_FILE"]))) as connection:
+        with pytest.raises(PbsError, match="revoked"):
+            connection.request("bearer", [], {"token": tokens[0]})
+        assert connection.request("bearer", [], {"token": tokens[1]}).values[1] == "n1"
     until(lambda: "state = down" in site.head.out("pbsnodes", "n3"), 60)
     assert "revoked" in site["n3"].run("qyard", "doctor").stdout
     site.head.out("qyard", "cluster", "add", "--output", site.folder, "n3")

@@ -12,6 +12,8 @@ from qyard.model.request import MANAGER, Request
 from qyard.model.state import State
 from qyard.rules import access
 
+# Marks the key of a host among those of users.
+_HOST = "@"
 _TOKEN = re.compile(r"(qyard\.((?:[0-9a-f]{2})+)\.((?:[0-9a-f]{2})+)\.([0-9]{1,12}))\.([0-9a-f]{40})")
 
 
@@ -29,7 +31,7 @@ def issue(state: State, request: Request, randomness: bytes) -> str:
     expires = int(state.now) + seconds
     state.log(SECURITY, "Svr", state.name, f"Token issued to {caller}, expires={expires}")
     claim = f"qyard.{os.fsencode(caller.user).hex()}.{os.fsencode(caller.host).hex()}.{expires}"
-    return f"{claim}.{_signature(state.token_keys[caller.user], claim)}"
+    return f"{claim}.{_signature(state, caller.user, caller.host, claim)}"
 
 
 def check(state: State, token: str) -> list[str]:
@@ -38,7 +40,7 @@ def check(state: State, token: str) -> list[str]:
         raise PbsError(errors.BADCRED, "that is not a token from `qyard token`")
     claim, expires, signature = match[1], match[4], match[5]
     user, host = (os.fsdecode(bytes.fromhex(part)) for part in match.group(2, 3))
-    if not ((key := state.token_keys.get(user)) and hmac.compare_digest(signature, _signature(key, claim))):
+    if not (user in state.token_keys and hmac.compare_digest(signature, _signature(state, user, host, claim))):
         raise PbsError(errors.BADCRED, "the token was revoked or is not this cluster's: `qyard token` makes another")
     if int(expires) <= state.now:
         raise PbsError(errors.BADCRED, "the token has expired: `qyard token` makes another")
@@ -49,12 +51,23 @@ def revoke(state: State, request: Request) -> None:
     """End all of a user's tokens."""
     user = request.options.get("user") or request.caller.user
     access.require_owner(request.caller, user, MANAGER)
-    if state.token_keys.pop(user, None):
+    if user in state.token_keys and not user.startswith(_HOST):
+        del state.token_keys[user]
         state.save("token_key", user, None)
         state.log(SECURITY, "Svr", state.name, f"Tokens of {user} revoked by {request.caller}")
     elif user != request.caller.user:
         raise PbsError(errors.BADUSER, f"{user[:80]!r} has no tokens")
 
 
-def _signature(key: str, claim: str) -> str:
+def revoke_hosts(state: State, request: Request, randomness: bytes) -> None:
+    """End all tokens that were made on these hosts, whose root could have made one for any user."""
+    access.require_rank(request.caller, MANAGER)
+    for host in request.targets:
+        state.token_keys[_HOST + host] = randomness.hex()
+        state.save("token_key", _HOST + host, TokenKey(randomness.hex()))
+        state.log(SECURITY, "Svr", state.name, f"Tokens made on {host} revoked by {request.caller}")
+
+
+def _signature(state: State, user: str, host: str, claim: str) -> str:
+    key = state.token_keys[user] + state.token_keys.get(_HOST + host, "")
     return hmac.digest(key.encode(), claim.encode(), "sha256")[:20].hex()

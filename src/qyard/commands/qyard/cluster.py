@@ -6,7 +6,9 @@ The work is imported where it is done, since `qyard --help` must do without the 
 import os
 import socket
 from collections.abc import Callable
+from contextlib import suppress
 
+from qyard.client.connection import Connection, Unreachable
 from qyard.client.options import Arguments, Command, Option, UsageError, illegal
 from qyard.cluster import SetupError, files, units
 from qyard.commands.qyard import down, up
@@ -148,6 +150,16 @@ def _remove(arguments: Arguments) -> None:
         write(f"{head} knows the password of the site's database: change it.\n")
     write("Removed. Any vnodes stay, down, until `qmgr -c 'delete node NAME'`.\n")
     _note_site_broker(home)
+    _revoke_tokens(home, arguments.operands)
+
+
+def _revoke_tokens(home: Home, hosts: list[str]) -> None:
+    with suppress(Unreachable):
+        if homes.has_leader(home):
+            Connection(home=home, patient=False).request("revoke", hosts)
+            return
+    hint = f"once one does, run `qyard token --revoke {' '.join('@' + host for host in hosts)}`"
+    raise UsageError("no server answers, so web tokens that were made there are still good", hint, status=1)
 
 
 def _list(arguments: Arguments) -> None:

@@ -7,10 +7,10 @@ from qyard.commands.shared.console import write
 COMMAND = Command(
     "qyard token",
     "Print a token for `qyard web`. Whoever holds it can do all that you can, until it expires.",
-    ["[--lifetime DURATION]", "--revoke [USER]"],
+    ["[--lifetime DURATION]", "--revoke [USER | @HOST...]"],
     [
         Option("--lifetime", "DURATION", "as [[hours:]minutes:]seconds or a number with m, h or d; 12h by default"),
-        Option("--revoke", "", "end all of your tokens, or as a manager another user's"),
+        Option("--revoke", "", "end all of your tokens, or as a manager another user's, or all made on a host"),
     ],
 )
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -18,10 +18,11 @@ _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 def perform(arguments: Arguments) -> int:
     revoking = "--revoke" in arguments
-    if len(arguments.operands) > revoking or (revoking and "--lifetime" in arguments):
+    hosts = [name[1:] for name in arguments.operands] if all(name[:1] == "@" for name in arguments.operands) else []
+    if len(arguments.operands) > revoking * (len(hosts) or 1) or (revoking and "--lifetime" in arguments):
         raise UsageError
     if revoking:
-        Connection().request("revoke", [], {"user": "".join(arguments.operands)})
+        Connection().request("revoke", hosts, {} if hosts else {"user": "".join(arguments.operands)})
         return 0
     lifetime = arguments.get("--lifetime", "12h").lower()
     if lifetime[-1:] in _UNITS and lifetime[:-1].isdecimal() and len(lifetime) < 20:

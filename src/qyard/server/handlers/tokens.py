@@ -18,7 +18,10 @@ async def bearer(server: Server, request: Request, reply: Reply) -> list[str]:
 
 
 async def revoke(server: Server, request: Request, reply: Reply) -> list[str]:
-    tokens.revoke(server.state, request)
+    if request.targets:
+        tokens.revoke_hosts(server.state, request, os.urandom(32))
+    else:
+        tokens.revoke(server.state, request)
     return []
 
 
