@@ -2,7 +2,8 @@
 
 from qyard import __version__
 from qyard.model.errors import PbsError
-from qyard.model.request import Request
+from qyard.model.request import MANAGER, Request
+from qyard.rules import access
 from qyard.rules.cluster import hooks, manage, shutdown
 from qyard.rules.views import status as views
 from qyard.server.core import Server
@@ -39,10 +40,16 @@ async def manage_objects(server: Server, request: Request, reply: Reply) -> list
     return []
 
 
+async def reread(server: Server, request: Request, reply: Reply) -> list[str]:
+    access.require_rank(request.caller, MANAGER)
+    server.scheduling.reread()
+    return []
+
+
 async def shut_down(server: Server, request: Request, reply: Reply) -> list[str]:
     shutdown.prepare(server.state, request)
     server.stop()
     return []
 
 
-HANDLERS: dict[str, Handler] = {"status": status, "manage": manage_objects, "shutdown": shut_down}
+HANDLERS: dict[str, Handler] = {"status": status, "manage": manage_objects, "reread": reread, "shutdown": shut_down}

@@ -40,6 +40,8 @@ def move_in(named: list[str], is_dry: bool) -> Report:
             files.install(connection.home, name, content)
         for pid in homes.running_parts(connection.home).values():
             os.kill(pid, signal.SIGHUP)
+        if connection.home.role == paths.HEAD:
+            connection.request("reread")  # The leader may be on another head.
     return report
 
 
