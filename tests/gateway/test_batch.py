@@ -105,13 +105,43 @@ def test_a_script_in_pieces_runs_under_the_id_that_was_promised(svr, connect):
     assert (svr.work / "out").read_text().endswith("0.svr\n")
 
 
-def test_a_submission_that_is_not_committed_leaves_nothing(svr, connect):
+def test_a_submission_that_is_not_committed_never_runs_and_says_why(svr, connect):
     with connect() as client:
         _, job = client.ask(Kind.QUEUE_JOB, "", "", HELD)
         assert client.ask(Kind.STATUS_JOB, "", {}) == (0, {})
         assert client.ask(Kind.COMMIT, job)[0] == errors.IVALREQ
-        client.ask(Kind.QUEUE_JOB, "", "", HELD)
-    assert svr.out("qstat", "-x") == ""
+        _, left = client.ask(Kind.QUEUE_JOB, "", "", HELD)
+    until(lambda: svr.out("qselect", "-x").split() == [job, left])
+    assert all("never arrived" in svr.finished(one)["comment"] for one in (job, left))
+
+
+@pytest.mark.parametrize(
+    ("change", "restart", "more", "cause"),
+    [
+        ("set server jobscript_max_size = 10b", False, {}, "limit is 10"),
+        ("set queue workq enabled = false", False, {"array_indices_submitted": "1-3"}, "not enabled"),
+        ("set server jobscript_max_size = 10b", True, {}, "limit is 10"),
+    ],
+)
+def test_a_job_that_is_refused_after_its_id_was_given_is_kept_as_finished(svr, connect, change, restart, more, cause):
+    mailer, mail = svr.work / "mailer", svr.work / "mail"
+    mailer.write_text(f"#!/bin/sh\ncat >>{mail}\n")
+    mailer.chmod(0o755)
+    with connect() as client:
+        _, job = client.ask(Kind.QUEUE_JOB, "", "", {"Job_Name": "late", **more})
+        svr.qmgr(f"set server mailer = {mailer}", change)
+        if restart:
+            svr.crash("server")
+            svr.revive("server")
+        client.ask(Kind.JOB_SCRIPT, 0, 0, 20, "", b"#" * 20)
+        assert client.ask(Kind.COMMIT, job)[0] != 0
+    kept = svr.finished(job)
+    assert (kept["Job_Name"], cause in kept["comment"]) == ("late", True)
+    assert svr.read("server_priv/accounting").count(f";A;{job};Job refused") == 1
+    until(lambda: mail.exists() and cause in mail.read_text())
+    assert cause in " ".join(svr.out("qyard", "why", job).split())
+    assert job in svr.out("qstat", "-xtw")
+    assert svr.run("qyard", "wait", job).returncode != 0
 
 
 def test_a_queuejob_hook_runs_before_the_id_is_given(svr, connect):

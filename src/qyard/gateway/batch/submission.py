@@ -53,33 +53,34 @@ class Submission:
         self.job_id, self._number = (await self._upstream.request("submit", None, options, self._changes)).values
 
     def add_script(self, piece: bytes) -> None:
-        if len(self._script) + len(piece) > bounds.SCRIPT_BYTES:
-            raise PbsError(errors.JOBSCRIPTMAXSIZE, f"the limit is {bounds.SCRIPT_BYTES} bytes")
-        self._script += piece
+        """One byte past the limit is kept, for the server to refuse the job and record why."""
+        self._script += piece[: bounds.SCRIPT_BYTES + 1 - len(self._script)]
 
     async def commit(self) -> str:
         script = bytes(self._script)
         try:
-            script = clean_script(script)
+            script = clean_script(script) if len(script) <= bounds.SCRIPT_BYTES else script
         except UsageError:
             pass  # Its job will fail where the user sees it, which a refusal would not.
         try:
             return (await self._upstream.request("script", data=script)).values[0]
         except PbsError as error:
-            # A server that has been restarted meanwhile expects no script.
-            if not (isinstance(error, Unreachable) or error.code == errors.UNKREQ):
+            if not _server_has_changed(error):
                 raise
         return await self._submit_again(script)
 
     async def _submit_again(self, script: bytes) -> str:
         """By the key, the server's successor tells whether it has the job already."""
         deadline = time.monotonic() + _PATIENCE_SECONDS
+        options = self._options | ({"promised": "1"} if self._number else {})
         while time.monotonic() < deadline:
             try:
                 if self._number:
                     await self._renew_promise()
-                return (await self._upstream.request("submit", None, self._options, self._changes, script)).values[0]
-            except Unreachable:
+                return (await self._upstream.request("submit", None, options, self._changes, script)).values[0]
+            except PbsError as error:
+                if not _server_has_changed(error):
+                    raise
                 await asyncio.sleep(_PAUSE_SECONDS)
         raise PbsError(errors.SYSTEM, "the server went away before it answered, so the job may have been submitted")
 
@@ -87,6 +88,11 @@ class Submission:
         with closing(Upstream(self._upstream.home)) as own:
             promise = {"user": self._user, "key": self._options["key"], "number": self._number}
             await own.request("renew_promise", None, promise)
+
+
+def _server_has_changed(error: PbsError) -> bool:
+    """One that has been restarted meanwhile expects no script, and knows of no promise."""
+    return isinstance(error, Unreachable) or error.code == errors.UNKREQ
 
 
 def _as_qyard_has_it(change: Change) -> Change:

@@ -38,6 +38,15 @@ def abort(state: State, job: Job, reason: str) -> None:
     finish(state, job, reason)
 
 
+def turn_away(state: State, job: Job, reason: str) -> None:
+    """End a job that was never admitted."""
+    _note_abort(state, job, reason)
+    job.state, job.ended = FINISHED, int(state.now)
+    state.touch(job)
+    if not state.server.flag("job_history_enable"):
+        state.archive.forget(job.number)
+
+
 def rule_out(state: State, job: Job, culprit: Job) -> None:
     abort(state, job, _dependency_reason(culprit))
 

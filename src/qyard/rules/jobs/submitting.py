@@ -51,14 +51,14 @@ class Parsed(Struct):
     workdir: str
 
 
-def _key(request: Request) -> str:
+def key_of(request: Request) -> str:
     return request.options.get("key", "")[:64]
 
 
 def screen(state: State, request: Request) -> str | None:
     """What is settled before any hook runs: gives the id that a retry had before, or raises PbsError."""
     options = request.options
-    if earlier := state.keys.get((request.caller.user, _key(request))):
+    if earlier := state.keys.get((request.caller.user, key_of(request))):
         return earlier[0]
     defaults = state.server.text("default_qsub_arguments")
     if options.get("defaults", defaults) != defaults:
@@ -68,8 +68,7 @@ def screen(state: State, request: Request) -> str | None:
 
 
 def submit(state: State, request: Request, promised: int | None = None) -> str:
-    caller, key = request.caller, _key(request)
-    promised = state.promised.pop((caller.user, key), promised)
+    caller, key = request.caller, key_of(request)
     if earlier := screen(state, request):
         return earlier
     job, queue, parsed, wanted = _check(state, request, state.next_number if promised is None else promised)
@@ -134,12 +133,21 @@ def renew_promise(state: State, request: Request) -> None:
         raise PbsError(errors.PERM, "only a gateway may renew a promise")
     text = request.options.get("number", "")
     number = int(text) if text.isdecimal() and len(text) < 19 else state.next_number
-    owner_and_key = request.options.get("user", ""), _key(request)
+    owner_and_key = request.options.get("user", ""), key_of(request)
     if owner_and_key not in state.keys:
         live = any(f"{number}{marks}.{state.name}" in state.jobs for marks in ("", "[]"))
         if number >= state.next_number or live or state.archive.job(number):
             raise PbsError(errors.IVALREQ, f"the number {text[:80]} was not set aside")
         state.promised[owner_and_key] = number
+
+
+def take_promise(state: State, request: Request) -> int | None:
+    """The number that was renewed for this submission. One that expects it must not be given another."""
+    owner_and_key = request.caller.user, key_of(request)
+    number = state.promised.pop(owner_and_key, None)
+    if number is None and "promised" in request.options and owner_and_key not in state.keys:
+        raise PbsError(errors.UNKREQ, "this server has not been told of the promise")
+    return number
 
 
 def remember_key(state: State, job: Job) -> None:
@@ -155,7 +163,8 @@ def _check_script(state: State, script: bytes) -> None:
     if site_limit := state.server.text("jobscript_max_size"):
         most = min(most, values.parse_size(site_limit))
     if len(script) > most:
-        raise PbsError(errors.JOBSCRIPTMAXSIZE, f"the script has {len(script)} bytes, and the limit is {most}")
+        size = len(script) if len(script) <= bounds.SCRIPT_BYTES else f"over {bounds.SCRIPT_BYTES}"
+        raise PbsError(errors.JOBSCRIPTMAXSIZE, f"the script has {size} bytes, and the limit is {most}")
 
 
 def _parse(state: State, request: Request, queue: str) -> Parsed:

@@ -1,7 +1,8 @@
 """Requests about jobs."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 
 from qyard.model import errors
 from qyard.model.errors import PbsError
@@ -10,7 +11,7 @@ from qyard.model.placement import Placement
 from qyard.model.request import OPERATOR, Request
 from qyard.model.state import State
 from qyard.rules import access, proposals
-from qyard.rules.jobs import altering, deleting, holds, ids, routing, signalling, starting, submitting
+from qyard.rules.jobs import altering, deleting, holds, ids, refusing, routing, signalling, starting, submitting
 from qyard.server.core import Server
 from qyard.server.handlers import hooks
 from qyard.server.handlers.common import Handler, Slices
@@ -21,10 +22,14 @@ _MOM_PATIENCE = 120
 
 
 async def submit(server: Server, request: Request, reply: Reply) -> list[str]:
-    if "queuejob" in server.state.hooked and not submitting.screen(server.state, request):
-        request = await hooks.queuejob(server, request)
-    follows = "script_follows" in request.options
-    job_id = await _submit_in_two(server, request, reply) if follows else submitting.submit(server.state, request)
+    promised = submitting.take_promise(server.state, request)
+    with _answerable(server, request, promised):
+        if "queuejob" in server.state.hooked and not submitting.screen(server.state, request):
+            request = await hooks.queuejob(server, request)
+        if "script_follows" in request.options:
+            job_id = await _submit_in_two(server, request, reply)
+        else:
+            job_id = submitting.submit(server.state, request, promised)
     if "block" not in request.options:
         return [job_id]
     reply.send(["note", job_id])
@@ -36,11 +41,32 @@ async def _submit_in_two(server: Server, request: Request, reply: Reply) -> str:
     draft = submitting.promise(server.state, request)
     request.options.pop("defaults", None)  # They are settled, and may change before the script is here.
     reply.send(["ok", draft.id, str(draft.number)])
-    fields, request.data = await reply.receive()
-    server.begin_turn()
-    if fields[0] != "script":
-        raise PbsError(errors.PROTOCOL, "the job's script must come next")
-    return submitting.submit(server.state, request, draft.number)
+    with _answerable(server, request, draft.number):
+        try:
+            fields, request.data = await reply.receive()
+        except asyncio.CancelledError:
+            # A gateway that has only lost its way to the server comes back with the script.
+            if not (reply.cut_off or server.ended.done()):
+                server.begin_turn()
+                refusing.keep_as_finished(server.state, request, draft.number, "its script never arrived whole")
+            raise
+        server.begin_turn()
+        if fields[0] != "script":
+            raise PbsError(errors.PROTOCOL, "the job's script must come next")
+        return submitting.submit(server.state, request, draft.number)
+
+
+@contextmanager
+def _answerable(server: Server, request: Request, promised: int | None) -> Iterator[None]:
+    """A refusal in here is recorded under the number that was promised, if one was."""
+    try:
+        yield
+    except PbsError as error:
+        if promised is not None:
+            server.begin_turn()
+            cause = f"{error.message}{error.hint and ': '}{error.hint}"
+            refusing.keep_as_finished(server.state, request, promised, cause)
+        raise
 
 
 async def renew_promise(server: Server, request: Request, reply: Reply) -> list[str]:
