@@ -50,7 +50,7 @@ def test_an_install_runs_jobs_and_needs_no_extra(package, new_cluster, tmp_path)
     cluster.qsub("-W", "block=true", script="echo hello")
     assert (cluster.work / "STDIN.o0").read_text() == "hello\n"
     assert "web" in cluster.out("qyard", "--help")
-    for words, extra in ((["web", "--listen", "127.0.0.1:0"], "qyard[web]"), (["cluster", "list"], "qyard[cluster]")):
+    for words, extra in ((["web", "--listen", "127.0.0.1:0"], ".[web]"), (["cluster", "list"], ".[cluster]")):
         refused = cluster.run("qyard", *words)
         assert refused.returncode == 1 and extra in refused.stderr
     assert cluster.out("man", "-w", "qsub") == f"{prefix}/share/man/man1/qsub.1"

@@ -258,4 +258,7 @@ def test_the_base_install_needs_nothing_of_the_extra_and_says_how_to_get_it(new_
     without = "import sys; sys.modules.update(aiohttp=None, prometheus_client=None); import qyard.server.__main__; "
     program = without + "from qyard.commands.qyard import main; main(['--help']); sys.exit(main(['web']))"
     done = new_cluster.run(sys.executable, "-c", program)
-    assert (done.returncode, done.stderr.splitlines()[-1]) == (1, "hint: add it with: pip install 'qyard[web]'")
+    assert (done.returncode, done.stderr.splitlines()[-1]) == (
+        1,
+        "hint: in qyard's checkout, run: pip install '.[web]'",
+    )

@@ -23,7 +23,7 @@ _MODULE = "qyard.gateway.web"
 
 def perform(arguments: Arguments) -> int:
     if not (find_spec("aiohttp") and find_spec("prometheus_client")):
-        raise UsageError("the web extra is not installed", "add it with: pip install 'qyard[web]'", status=1)
+        raise UsageError("the web extra is not installed", "in qyard's checkout, run: pip install '.[web]'", status=1)
     if "--key" in arguments and "--cert" not in arguments:
         raise UsageError("--key needs --cert")
     files = [arguments.get(flag) and os.path.abspath(arguments.get(flag)) for flag in ("--cert", "--key")]

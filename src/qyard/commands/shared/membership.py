@@ -17,7 +17,11 @@ NO_START = Option("--no-start", "", "only write the settings, and leave the star
 
 def require_extra() -> None:
     if not all(find_spec(name) for name in ("nats", "psycopg", "cryptography")):
-        raise UsageError("a cluster of several hosts needs more libraries", "pip install 'qyard[cluster]'", status=1)
+        raise UsageError(
+            "a cluster of several hosts needs more libraries",
+            "in qyard's checkout, run: pip install '.[cluster]'",
+            status=1,
+        )
 
 
 @contextmanager

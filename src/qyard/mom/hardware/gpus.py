@@ -20,7 +20,7 @@ def find_gpus(warn: Callable[[str], None]) -> list[Gpu]:
         import pynvml
     except ImportError:
         if has_driver:
-            warn("this host's GPUs are not offered to jobs: install qyard[gpu]")
+            warn("this host's GPUs are not offered to jobs: run `pip install '.[gpu]'` in qyard's checkout")
         return []
     try:
         pynvml.nvmlInit()
