@@ -6,6 +6,11 @@ Bytes that are not UTF-8 pass through as surrogate escapes, as they do in `sys.a
 
 HEADER = 8
 LIMIT = 128 << 20
+# Requests that take the option `once`.
+WITH_RECEIPT = (
+    *("delete", "hold", "release", "alter", "signal", "message", "move", "order", "rerun", "run", "release_nodes"),
+    *("manage", "fairshare", "resv_submit", "resv_alter", "resv_delete"),
+)
 
 
 def encode(fields: list[str], data: bytes = b"") -> bytes:

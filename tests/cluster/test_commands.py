@@ -44,3 +44,21 @@ def test_status_describes_each_kind_of_host(site):
         lines = {line[:13].strip(): line[13:] for line in site[name].out("qyard", "status").split("\n")}
         assert (lines["This host"], lines["Vnodes"]) == (f"{name}, a {role} host", "2 free")
         assert len(lines["Processes"].split(",")) == parts
+
+
+def test_a_command_waits_for_its_hosts_mom_to_restart_but_not_for_one_that_was_shut_down(site):
+    login = site["login"]
+    job = login.qsub("-h")
+    login.crash("mom")
+    commands = [login.start("qstat", "-B"), login.start("qdel", job)]
+    assert "not running" in login.run("qyard", "status").stdout
+    login.revive("mom")
+    assert [(one.communicate()[1], one.returncode) for one in commands] == [("", 0)] * 2
+    login.out("qyard", "down")
+    assert not (login.home / "server.sock").exists()
+    login.up()
+
+
+def test_what_takes_a_head_says_so_elsewhere(site):
+    for words in (["qyard", "gateway", "--listen", "127.0.0.1:0"], ["tracejob", "999"]):
+        assert "on a head" in site["login"].run(*words).stderr

@@ -9,6 +9,9 @@ from subprocess import PIPE
 import pytest
 from support import until
 
+# A host's next packets leave, and none reach it.
+DEAFEN = "add table inet deaf; add chain inet deaf in { type filter hook input priority 0; policy drop; }"
+
 
 def hand_to_spare(network):
     until(lambda: len(network.heads()) == 2)
@@ -83,8 +86,7 @@ def test_a_submission_whose_answer_was_lost_makes_one_job(network):
     script = "c = Client(); c.jobs(); print(flush=True); input(); print(c.submit(script='true', name='retried'))"
     client = login.start("python", "-c", f"from qyard.client import Client; {script}", user="alice", stdin=PIPE)
     client.stdout.readline()
-    # The login host's next packets leave, and none reach it.
-    login.out("nft", "add table inet deaf; add chain inet deaf in { type filter hook input priority 0; policy drop; }")
+    login.out("nft", DEAFEN)
     try:
         print(file=client.stdin, flush=True)
         made = until(lambda: network.head.out("qselect", "-x", "-N", "retried"))
@@ -93,4 +95,40 @@ def test_a_submission_whose_answer_was_lost_makes_one_job(network):
     finally:
         network.mend("login")
     assert client.communicate()[0].strip() == made == network.head.out("qselect", "-x", "-N", "retried")
+    network["spare"].revive("server")
+
+
+def test_other_requests_whose_answers_were_lost_are_carried_out_once(network):
+    hand_to_spare(network)
+    login, server = network["login"], network["spare"].pid("server")
+    first, second, doomed = (login.qsub("-h", "-N", "lost", user="alice") for _ in range(3))
+    network.head.qmgr("set server operators = alice@login")
+    requests = [
+        ("delete", [doomed, "999999"]),
+        ("manage", [], {"command": "set", "kind": "server"}, [("resources_available.ncpus", "+=", "50")]),
+        ("resv_submit", [], {}, [("reserve_start", "=", "4000000000"), ("reserve_duration", "=", "60")]),
+        ("hold", [first, second], {"types": "o"}),
+    ]
+    script = (
+        "from qyard.client.connection import *; c = Connection(); c.request('token', [], {'lifetime': '60'});"
+        "print(flush=True); input(); r = c.request(*{}); print(len(r.values), [one.code for one in r.refusals])"
+    )
+    clients = [
+        login.start("python", "-c", script.replace("{}", repr(one)), user="alice", stdin=PIPE) for one in requests
+    ]
+    for client in clients:
+        client.stdout.readline()
+    login.out("nft", DEAFEN)
+    try:
+        for client in clients:
+            print(file=client.stdin, flush=True)
+        until(lambda: "ncpus = 50" in network.head.qmgr("list server") and network.head.out("pbs_rstat", "-B"))
+        network.head.finished(doomed)
+        os.kill(server, signal.SIGKILL)
+        until(lambda: network.heads() == {"svr": True})
+    finally:
+        network.mend("login")
+    assert [client.communicate()[0].strip() for client in clients] == ["0 [15001]", "0 []", "2 []", "0 []"]
+    assert "ncpus = 50\n" in network.head.qmgr("list server")
+    assert len(network.head.out("pbs_rstat", "-B").split("\n")) == 1
     network["spare"].revive("server")

@@ -2,8 +2,10 @@
 
 import _socket
 import os
+import time
 
 from qyard import frame
+from qyard.client.retrying import PAUSE_SECONDS, Resends, awaits_mom
 from qyard.home import SERVER_SOCKET, Home, SocketAddress
 from qyard.model import errors
 from qyard.model.errors import PbsError
@@ -11,11 +13,13 @@ from qyard.model.errors import PbsError
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
+    from typing import TypeVar
+
+    T = TypeVar("T")
 
 Change = tuple[str, str, str]
 
 _READ_BYTES = 8192
-_STATUS_TRIES = 4
 
 
 class Unreachable(PbsError):
@@ -72,10 +76,14 @@ def names_server(home: Home, name: str) -> bool:
 class Connection:
     """The server takes the caller to be whoever was the effective user when the connection opened.
 
-    It opens by itself, at first and after a restart of the server, unless `on_demand` is off.
+    It opens by itself, at first and after a restart of the server, unless `on_demand` is off. In a cluster it
+    waits for this host's MoM to restart and asks a lost leader's successor, unless `patient` is off.
     """
 
-    def __init__(self, server: str = "", home: Home | None = None, *, on_demand: bool = True) -> None:
+    def __init__(
+        self, server: str = "", home: Home | None = None, *, on_demand: bool = True, patient: bool = True
+    ) -> None:
+        self.patient = patient
         self._on_demand = on_demand
         self.home = home or find_home()
         self.server_name = self.home.server_name
@@ -95,17 +103,21 @@ class Connection:
 
     def open(self) -> _socket.socket:
         self.close()
-        opened = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
-        opened.setblocking(True)
-        try:
-            with SocketAddress(self.home.path(SERVER_SOCKET)) as address:
-                opened.connect(address)
-        except OSError as error:
-            opened.close()
-            cause = "Connection refused" if isinstance(error, FileNotFoundError) else str(error.strerror)
-            raise Unreachable(self.server_name, cause) from None
-        self._socket = opened
-        return opened
+        since = time.monotonic()
+        while True:
+            opened = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+            opened.setblocking(True)
+            try:
+                with SocketAddress(self.home.path(SERVER_SOCKET)) as address:
+                    opened.connect(address)
+            except OSError as error:
+                opened.close()
+                if not (self.patient and awaits_mom(self.home, error, since)):
+                    raise cannot_connect(self.home, error) from None
+                time.sleep(PAUSE_SECONDS)
+            else:
+                self._socket = opened
+                return opened
 
     def close(self) -> None:
         if self._socket is not None:
@@ -124,7 +136,27 @@ class Connection:
         timeout: float | None = None,
     ) -> Reply:
         """Raises PbsError if the whole request is refused, and TimeoutError if the server is silent for too long."""
-        opened = self._send(verb, targets or [], options or {}, changes or [], data)
+        return self._insist(
+            verb,
+            options or {},
+            lambda sent: self._reply(self._send(verb, targets or [], sent, changes or [], data), on_note, timeout),
+        )
+
+    def _insist(self, verb: str, options: dict[str, str], ask: "Callable[[dict[str, str]], T]") -> "T":
+        resends, lost = Resends(self.home if self._on_demand and self.patient else None, verb, options), None
+        while True:
+            try:
+                return ask(resends.options)
+            except ConnectionLost as error:
+                lost = error
+                if not resends.take():
+                    raise
+            except Unreachable as error:
+                raise lost or error from None
+
+    def _reply(
+        self, opened: _socket.socket, on_note: "Callable[[list[str]], object] | None", timeout: float | None
+    ) -> Reply:
         refusals = []
         try:
             if timeout is not None:
@@ -167,7 +199,9 @@ class Connection:
         conditions: list[Change] | None = None,
     ) -> "Iterator[list[str]]":
         """The pages of a status reply, as they arrive."""
-        opened, fields = self._begin_status(targets, {"kind": kind, **options}, conditions or [])
+        opened, fields = self._insist(
+            "status", {"kind": kind, **options}, lambda sent: self._begin_status(targets, sent, conditions or [])
+        )
         try:
             while True:
                 frame_kind = fields.pop(0)
@@ -187,27 +221,18 @@ class Connection:
     def _begin_status(
         self, targets: list[str], options: dict[str, str], conditions: list[Change]
     ) -> tuple[_socket.socket, list[str]]:
-        """The first frame of the reply. If the leader is lost before that, its successor is asked."""
-        tries = _STATUS_TRIES if self.home.role and self._on_demand else 1
-        while True:
-            opened = self._send("status", targets, options, conditions, b"")
-            try:
-                return opened, self._receive(opened)[0]
-            except BaseException as error:
-                self.close()
-                tries -= 1
-                if not (tries and isinstance(error, ConnectionLost)):
-                    raise
+        """The first frame of the reply. Until that has come, the request can be made again."""
+        opened = self._send("status", targets, options, conditions, b"")
+        try:
+            return opened, self._receive(opened)[0]
+        except BaseException:
+            self.close()
+            raise
 
     def _send(
         self, verb: str, targets: list[str], options: dict[str, str], changes: list[Change], data: bytes
     ) -> _socket.socket:
-        try:
-            message = frame.encode(frame.join_request(verb, targets, options, changes), data)
-        except ValueError as error:
-            raise PbsError(errors.BADATVAL, str(error)) from None
-        if len(message) > frame.LIMIT:
-            raise PbsError(errors.PROTOCOL, f"a request may hold at most {frame.LIMIT >> 20} MiB")
+        message = encode_request(verb, targets, options, changes, data)
         if self._socket and self._delivered(self._socket, message):
             return self._socket
         if self._on_demand and self._delivered(opened := self.open(), message):
@@ -244,11 +269,32 @@ class Connection:
         return received
 
     def _error(self, fields: list[str]) -> PbsError:
-        code, message, hint, attribute = fields
-        if int(code) == errors.NOSERVER:  # From this host's MoM, which has waited for one.
+        if isinstance(error := error_of(self.home, fields), Unreachable):
             self.close()
-            return Unreachable(self.server_name, hint)
-        return PbsError(int(code), hint, message=message, attribute=attribute)
+        return error
+
+
+def encode_request(verb: str, targets: list[str], options: dict[str, str], changes: list[Change], data: bytes) -> bytes:
+    try:
+        message = frame.encode(frame.join_request(verb, targets, options, changes), data)
+    except ValueError as error:
+        raise PbsError(errors.BADATVAL, str(error)) from None
+    if len(message) > frame.LIMIT:
+        raise PbsError(errors.PROTOCOL, f"a request may hold at most {frame.LIMIT >> 20} MiB")
+    return message
+
+
+def error_of(home: Home, fields: list[str]) -> PbsError:
+    """What an `error` frame stands for."""
+    code, message, hint, attribute = fields
+    if int(code) == errors.NOSERVER:  # From this host's MoM, which has waited for one.
+        return Unreachable(home.server_name, hint)
+    return PbsError(int(code), hint, message=message, attribute=attribute)
+
+
+def cannot_connect(home: Home, error: OSError) -> Unreachable:
+    cause = "Connection refused" if isinstance(error, FileNotFoundError) else str(error.strerror)
+    return Unreachable(home.server_name, cause)
 
 
 def raise_refusal(refusal: Refusal) -> None:

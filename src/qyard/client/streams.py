@@ -50,6 +50,7 @@ class Attachment:
         self.called: Callable[[int], object] = int
         self.attached = False
         self._connection = connection
+        connection.patient = False  # It waits in its own loop, which has a terminal to serve meanwhile.
         self._options = options
         self._socket: _socket.socket | None = None
         self._inbox = bytearray()

@@ -80,6 +80,8 @@ def _trace(arguments: Arguments) -> int:
         else:
             complain(f"tracejob: Couldn't find Job Id {job} in logs of past {days} day{'s' * (days != 1)}")
             status = 1
+    if status and "-p" not in arguments and find_home().role not in ("", home.HEAD):
+        complain("hint: this host has only its own MoM's log. Run tracejob on a head")
     return status
 
 

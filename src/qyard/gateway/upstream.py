@@ -1,14 +1,25 @@
 """A gateway's way to the server: docs/protocol.md over asyncio, in the name of one caller."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable
+import time
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from typing import TypeVar
 
 from qyard import frame
-from qyard.client.connection import Change, ConnectionLost, Refusal, Reply, Unreachable
+from qyard.client.connection import (
+    Change,
+    ConnectionLost,
+    Refusal,
+    Reply,
+    Unreachable,
+    cannot_connect,
+    encode_request,
+    error_of,
+)
+from qyard.client.retrying import PAUSE_SECONDS, Resends, awaits_mom
 from qyard.home import SERVER_SOCKET, Home, SocketAddress
-from qyard.model import errors
-from qyard.model.errors import PbsError
 
+T = TypeVar("T")
 _Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
@@ -39,7 +50,25 @@ class Upstream:
         on_note: Callable[[list[str]], object] | None = None,
     ) -> Reply:
         """Raises PbsError if the whole request is refused."""
-        reader = await self._send(verb, targets or [], options or {}, changes or [], data)
+
+        async def ask(sent: dict[str, str]) -> Reply:
+            return await self._reply(await self._send(verb, targets or [], sent, changes or [], data), on_note)
+
+        return await self._insist(verb, options or {}, ask)
+
+    async def _insist(self, verb: str, options: dict[str, str], ask: Callable[[dict[str, str]], Awaitable[T]]) -> T:
+        resends, lost = Resends(self.home, verb, options), None
+        while True:
+            try:
+                return await ask(resends.options)
+            except ConnectionLost as error:
+                lost = error
+                if not resends.take():
+                    raise
+            except Unreachable as error:
+                raise lost or error from None
+
+    async def _reply(self, reader: asyncio.StreamReader, on_note: Callable[[list[str]], object] | None) -> Reply:
         refusals: list[Refusal] = []
         while True:
             kind, fields, answer = await self._receive(reader)
@@ -59,13 +88,19 @@ class Upstream:
         conditions: list[Change] | None = None,
     ) -> AsyncGenerator[list[str], None]:
         """The pages of a status reply, as they arrive. Whoever stops early must `close` before the next request."""
-        reader = await self._send("status", targets, {"kind": kind, **options}, conditions or [], b"")
+
+        async def begin(sent: dict[str, str]) -> tuple[asyncio.StreamReader, tuple[str, list[str], bytes]]:
+            reader = await self._send("status", targets, sent, conditions or [], b"")
+            return reader, await self._receive(reader)
+
+        reader, received = await self._insist("status", {"kind": kind, **options}, begin)
         refusals: list[Refusal] = []
-        while (received := await self._receive(reader))[0] != "ok":
+        while received[0] != "ok":
             if received[0] == "fail":
                 refusals.append(Refusal(*received[1]))
             elif received[1]:
                 yield received[1]
+            received = await self._receive(reader)
         for refusal in refusals:
             on_refusal(refusal)
 
@@ -77,12 +112,7 @@ class Upstream:
 
     async def _open(self) -> _Streams:
         self.close()
-        try:
-            with SocketAddress(self.home.path(SERVER_SOCKET)) as address:
-                self._streams = streams = await asyncio.open_unix_connection(address, limit=1 << 20)
-        except OSError as error:
-            cause = "Connection refused" if isinstance(error, FileNotFoundError) else str(error.strerror)
-            raise Unreachable(self.home.server_name, cause) from None
+        self._streams = streams = await self._connect()
         if self._caller:
             try:
                 await self.request("as", None, self._caller)
@@ -91,15 +121,21 @@ class Upstream:
                 raise
         return streams
 
+    async def _connect(self) -> _Streams:
+        since = time.monotonic()
+        while True:
+            try:
+                with SocketAddress(self.home.path(SERVER_SOCKET)) as address:
+                    return await asyncio.open_unix_connection(address, limit=1 << 20)
+            except OSError as error:
+                if not awaits_mom(self.home, error, since):
+                    raise cannot_connect(self.home, error) from None
+            await asyncio.sleep(PAUSE_SECONDS)
+
     async def _send(
         self, verb: str, targets: list[str], options: dict[str, str], changes: list[Change], data: bytes
     ) -> asyncio.StreamReader:
-        try:
-            message = frame.encode(frame.join_request(verb, targets, options, changes), data)
-        except ValueError as error:
-            raise PbsError(errors.BADATVAL, str(error)) from None
-        if len(message) > frame.LIMIT:
-            raise PbsError(errors.PROTOCOL, f"a request may hold at most {frame.LIMIT >> 20} MiB")
+        message = encode_request(verb, targets, options, changes, data)
         streams = self._streams
         if not streams or streams[0].at_eof() or streams[1].is_closing():
             streams = await self._open()
@@ -117,5 +153,7 @@ class Upstream:
             self.close()  # The rest of this reply must not be taken for the next.
             raise
         if (kind := fields.pop(0)) == "error":
-            raise PbsError(int(fields[0]), fields[2], message=fields[1], attribute=fields[3])
+            if isinstance(error := error_of(self.home, fields), Unreachable):
+                self.close()
+            raise error
         return kind, fields, data

@@ -36,6 +36,13 @@ class TokenKey(Struct):
     key: str
 
 
+class Receipt(Struct):
+    """`frames` are a request's answer, and empty until it has one: those before the last, then the values of `ok`."""
+
+    made: int
+    frames: list[list[str]] = []
+
+
 # The type of each kind of record, in the order in which they are loaded.
 KINDS: dict[str, type] = {
     "resource": Resource,
@@ -48,4 +55,5 @@ KINDS: dict[str, type] = {
     "hook": Hook,
     "numbers": int,
     "token_key": TokenKey,
+    "receipt": Receipt,
 }

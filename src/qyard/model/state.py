@@ -12,6 +12,7 @@ from qyard.model.hook import Hook
 from qyard.model.job import Job
 from qyard.model.limits import Entity
 from qyard.model.queue import Queue
+from qyard.model.records import Receipt
 from qyard.model.reservation import Reservation
 from qyard.model.resources import Catalog
 from qyard.model.settings import Settings
@@ -101,6 +102,8 @@ class State:
         self.fairshare: dict[str, float] = {}
         self.fairshare_decayed = 0.0
         self.token_keys: dict[str, str] = {}
+        # Oldest first, by caller and key.
+        self.receipts: OrderedDict[str, Receipt] = OrderedDict()
 
         # Dependencies, from both ends: {job: {(the other job, the kind as the waiting job names it)}}.
         self.waits_for: dict[str, dict[tuple[str, str], None]] = {}

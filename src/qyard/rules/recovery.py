@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from qyard.model.hook import Hook
 from qyard.model.job import WAITING, Job
-from qyard.model.records import Dependency, QueueRecord, SettingsRecord, TokenKey, VnodeRecord
+from qyard.model.records import Dependency, QueueRecord, Receipt, SettingsRecord, TokenKey, VnodeRecord
 from qyard.model.reservation import Reservation
 from qyard.model.resources import Resource
 from qyard.model.state import State
@@ -66,6 +66,8 @@ def _restore_record(state: State, name: str, record: object) -> None:
             dependencies.enrol(state, record)
         case TokenKey():
             state.token_keys[name] = record.key
+        case Receipt():
+            state.receipts[name] = record
         case int():
             state.next_number = max(state.next_number, record)
         case float() if name == DECAYED:

@@ -3,6 +3,7 @@
 import os
 import signal
 import time
+from contextlib import suppress
 
 from qyard.client.connection import Connection, Unreachable, raise_refusal
 from qyard.client.fields import columns
@@ -10,7 +11,7 @@ from qyard.client.options import Arguments, Command, Option, UsageError
 from qyard.commands.shared import homes
 from qyard.commands.shared.console import write
 from qyard.daemon import process
-from qyard.home import HEAD, STORE, Home
+from qyard.home import HEAD, SERVER_SOCKET, STORE, Home
 
 COMMAND = Command(
     "qyard down",
@@ -38,7 +39,7 @@ def stop(home: Home, kill_jobs: bool) -> None:
         raise UsageError(f"--kill-jobs cannot be used on {home.host_name}", hint, status=1)
     left, spared = 0, False
     try:
-        connection = Connection(home=home)
+        connection = Connection(home=home, patient=False)
         if kill_jobs:
             _delete_all(connection, patient="mom" in running)
         left = 0 if home.role else len(_jobs(connection, "RSEB"))
@@ -47,6 +48,8 @@ def stop(home: Home, kill_jobs: bool) -> None:
     for lock in homes.GATEWAYS.values():
         process.stop(home.path(lock))
     stop_parts(home, list(running))
+    with suppress(FileNotFoundError):
+        os.unlink(home.path(SERVER_SOCKET))  # Commands would wait for a MoM that had left it.
     homes.withdraw(home)
     write("qyard is down\n" if running else f"qyard is not running in {home.root}\n")
     if left:

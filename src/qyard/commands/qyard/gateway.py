@@ -13,7 +13,7 @@ COMMAND = Command(
     ["[--detach] [--listen [ADDRESS][:PORT]] [--auth METHOD,...] [--trust HOST,...] [--home DIR]"],
     [
         Option("--detach", "", "return once it listens, and leave it running"),
-        Option("--listen", "[ADDRESS][:PORT]", "if not the server's address and PBS_BATCH_SERVICE_PORT, or 15001"),
+        Option("--listen", "[ADDRESS][:PORT]", "if not this host's address and PBS_BATCH_SERVICE_PORT, or 15001"),
         Option("--auth", "METHOD,...", "resvport, munge or both, if not PBS_SUPPORTED_AUTH_METHODS, or resvport"),
         Option("--trust", "HOST,...", "hosts and networks whose root is believed, besides this one and the nodes"),
         Option("--munge-socket", "PATH", "munged's socket, if not the usual one"),
@@ -41,7 +41,7 @@ def _endpoint(home: Home, typed: str) -> tuple[str, str]:
     if not (port.isdecimal() and int(port) < 1 << 16):
         raise illegal("--listen", f"{port!r} is not a port")
     try:
-        return address or socket.gethostbyname(home.server_name), port
+        return address or socket.gethostbyname(home.host_name), port
     except OSError:
         return "127.0.0.1", port
 

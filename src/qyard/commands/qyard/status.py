@@ -26,7 +26,7 @@ def perform(arguments: Arguments) -> int:
         if home.role and holder(home.path(MOM_LOCK)) and not homes.has_leader(home):
             write(f"qyard is running in {printable(where)}, but no server answers: `qyard doctor` may say why\n")
             return _DOWN
-        lines = _describe(home, Connection(home=home))
+        lines = _describe(home, Connection(home=home, patient=False))
     except (Unreachable, FileNotFoundError):
         write(f"qyard is not running in {printable(where)}\n")
         return _DOWN

@@ -147,6 +147,6 @@ class Terminal:
             signal.signal(number, signal.SIG_IGN)
         self._set_raw(False)
         with suppress(PbsError, OSError):
-            Connection(home=self._home).request("delete", [self._job], timeout=5)
+            Connection(home=self._home, patient=False).request("delete", [self._job], timeout=5)
         with suppress(OSError):
             self._say(f"\nJob {self._job} is being deleted\n")

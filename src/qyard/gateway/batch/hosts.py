@@ -65,7 +65,8 @@ class Hosts:
         if peer.is_local:
             return ""
         names = await asyncio.to_thread(_names, peer.address)
-        return next((name for name in names if name.lower() != self._home.server_name.lower()), peer.address)
+        own = self._home.server_name.lower(), self._home.host_name.lower()
+        return next((name for name in names if name.lower() not in own), peer.address)
 
     async def require_root(self, peer: Peer) -> None:
         """Raises PbsError unless the connection was made by a root who is believed."""

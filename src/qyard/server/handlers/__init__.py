@@ -1,7 +1,9 @@
 """One handler for each verb of docs/protocol.md. It calls the rules, and does the waiting that they cannot."""
 
+from qyard import frame
 from qyard.server.handlers import cluster, explaining, jobs, reservations, streams, tokens, watching
 from qyard.server.handlers.common import Handler
+from qyard.server.handlers.once import once
 
 HANDLERS: dict[str, Handler] = (
     jobs.HANDLERS
@@ -12,5 +14,6 @@ HANDLERS: dict[str, Handler] = (
     | explaining.HANDLERS
     | streams.HANDLERS
 )
+HANDLERS |= {verb: once(HANDLERS[verb]) for verb in frame.WITH_RECEIPT}
 # Verbs whose failure leaves nothing half changed.
 READING = frozenset({"status", "wait", "attach", "watch", "why"})

@@ -118,7 +118,7 @@ def _listed(kind: str, attribute: str, history: bool) -> dict[str, str]:
     try:
         mine = kind == "job" and os.geteuid()
         conditions: list[Change] = [("User_List", "eq", pwd.getpwuid(os.geteuid()).pw_name)] if mine else []
-        pages = Connection().status(kind, [], options, lambda refusal: None, conditions)
+        pages = Connection(patient=False).status(kind, [], options, lambda refusal: None, conditions)
         return {row[0]: row[1] for row in fields.rows(pages, 2)}
     except (PbsError, KeyError):
         return {}
