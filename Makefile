@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV = .tools/uv
 RUN = $(UV) run --quiet --frozen --python $(PYTHON)
 
-.PHONY: demo test ecosystem cluster faults lint scenarios yardstick wheel
+.PHONY: demo test ecosystem cluster faults fuzz soak lint scenarios yardstick wheel
 
 demo: $(UV)
 	@$(RUN) --no-dev bash scripts/demo.sh
@@ -28,6 +28,12 @@ cluster: $(UV)
 
 faults: $(UV)
 	$(RUN) python tests/faults/run.py --seed $(or $(SEED),1) --faults $(or $(FAULTS),200)
+
+fuzz: $(UV)
+	$(RUN) --with atheris python tests/fuzz/run.py $(or $(FUZZ_SECONDS),60) $(TARGETS)
+
+soak: $(UV)
+	$(RUN) python benchmarks/soak.py --minutes $(or $(MINUTES),60)
 
 scenarios: $(UV)
 	$(RUN) tests/conformance/replay -j 6 $(or $(SCENARIOS),tests/conformance/scenarios/*.t)

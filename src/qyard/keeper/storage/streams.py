@@ -90,16 +90,28 @@ class Streams:
                         unlink(self._direct[number])
             elif remove or not wanted:
                 unlink(self._spool(stream))
-            elif problem := self._send(stream):
-                problems.append(problem)
+            else:
+                if not os.statvfs(os.path.dirname(self._spool(stream))).f_bavail:
+                    problems.append(f"the node's spool was full, so {self._files.address(stream)} may be cut short")
+                problems += filter(None, [self._send(stream)])
         return problems
 
+    def _keep(self, stream: Stream) -> str:
+        """Give the file its own name. It stays in the spool if that is another file system, or there is no room."""
+        plan, spooled = self._files.plan, self._spool(stream)
+        for folder in ("undelivered", "spool"):
+            kept = f"{plan['pbs_home']}/{folder}/{stream['name']}"
+            if os.path.exists(kept):
+                kept = f"{kept}.{plan['cookie'][:8]}"
+            try:
+                os.rename(spooled, kept)
+            except OSError:
+                continue
+            return kept
+        return spooled
+
     def _send(self, stream: Stream) -> str:
-        files, spooled = self._files, self._spool(stream)
-        kept = f"{files.plan['pbs_home']}/undelivered/{stream['name']}"
-        if os.path.exists(kept):
-            kept = f"{kept}.{files.plan['cookie'][:8]}"
-        os.rename(spooled, kept)
+        files, kept = self._files, self._keep(stream)
         if problem := files.copy([kept], files.address(stream), remote=bool(stream["host"])):
             return f"output could not be delivered to {files.address(stream)} and is kept as {kept} ({problem})"
         unlink(kept)

@@ -141,15 +141,17 @@ class Alps:
 
     async def _poll(self, claim: Claim, reservation: str) -> None:
         config = self._config()
-        tries = 1
+        tries, began = 1, 0.0
         while await self._still_held(claim, reservation, tries):
             if "releasing_since" not in claim.memo:
                 claim.remember(releasing_since=time.time())
-            deadline = claim.memo["releasing_since"] + config.alps_release_timeout
+            # The wall clock only carries the time over a restart, since it may be stepped.
+            began = began or time.monotonic() - max(0, time.time() - claim.memo["releasing_since"])
+            deadline = began + config.alps_release_timeout
             pause = config.alps_release_wait_time + random.uniform(0, config.alps_release_jitter)
-            await asyncio.sleep(min(pause, deadline - time.time()) + 0.001)  # The loop's timers round down.
-            if time.time() >= deadline:
-                seconds = int(time.time() - claim.memo["releasing_since"])
+            await asyncio.sleep(min(pause, deadline - time.monotonic()) + 0.001)  # The loop's timers round down.
+            if time.monotonic() >= deadline:
+                seconds = int(time.monotonic() - began)
                 text = f"Timed out after {tries} attempts over {seconds} seconds"
                 self._log.job(claim.job, f"{text} of attempting to cancel ALPS reservation {reservation}", ERROR)
                 self._stale()
