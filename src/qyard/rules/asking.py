@@ -156,6 +156,9 @@ def _sums(catalog: Catalog, chunks: list[ChunkTexts]) -> dict[str, str]:
     nodect = sum(count for count, _ in chunks)
     if not 0 < nodect <= bounds.CHUNKS:
         raise PbsError(errors.BADATVAL, f"a select must ask for 1 to {bounds.CHUNKS} chunks", attribute=SELECT)
+    # Any number of these fit on one vnode, so the cluster's size does not bound what placing them costs.
+    if sum(count for count, chunk in chunks if chunk.get("ncpus") == "0") > bounds.CHUNKS_WITHOUT_CPUS:
+        raise bad_value(SELECT, f"the limit is {bounds.CHUNKS_WITHOUT_CPUS} chunks with ncpus=0")
     parts: dict[str, list[tuple[int, str]]] = {}
     for count, chunk in chunks:
         for name, text in chunk.items():

@@ -1,6 +1,7 @@
 """Serves the requests of a caller who is known."""
 
 from collections.abc import AsyncIterator
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 
 from qyard.client.connection import Connection
@@ -9,11 +10,14 @@ from qyard.daemon.logbook import ERROR, Logbook
 from qyard.gateway.batch import changes, replies, status
 from qyard.gateway.batch.requests import Kind, Request
 from qyard.gateway.batch.submission import Submission
+from qyard.gateway.holdings import holding
 from qyard.gateway.upstream import Upstream
 from qyard.home import Home
 from qyard.model import errors
 from qyard.model.errors import PbsError
 
+# What it takes to keep count of one piece of a script, however small.
+_PIECE_BYTES = 1024
 _IMPLICIT_COMMIT = ":C:"
 _AFTER_THE_ID = (Kind.JOB_SCRIPT, Kind.READY_TO_COMMIT, Kind.COMMIT)
 # Commands print the other refusals inside a line, or have them parsed.
@@ -44,8 +48,10 @@ class Desk:
         self._is_background_qsub = is_background_qsub
         # A qsub in the background keeps the default_qsub_arguments that it saw, until it is told that they changed.
         self._site_defaults: str | None = None
+        self._script_held = ExitStack()
 
     def close(self) -> None:
+        self._script_held.close()
         self._office.under_way.pop(self, None)
         self._upstream.close()
 
@@ -90,6 +96,7 @@ class Desk:
             return replies.text(replies.READY, submission.job_id)
         try:
             if request.kind == Kind.JOB_SCRIPT:
+                self._script_held.enter_context(holding(self.user, len(request.body[-1]) + _PIECE_BYTES))
                 submission.add_script(request.body[-1])
                 return replies.DONE
             job_id = await submission.commit()
@@ -98,4 +105,5 @@ class Desk:
             self.close()
             raise
         del self._office.under_way[self]
+        self._script_held.close()
         return replies.text(replies.COMMIT, job_id)

@@ -12,6 +12,7 @@ from qyard.gateway.batch.desk import Desk, Office
 from qyard.gateway.batch.hosts import Hosts, Peer
 from qyard.gateway.batch.munge import Munge
 from qyard.gateway.batch.requests import Kind, Request
+from qyard.gateway.holdings import holding
 from qyard.model import errors
 from qyard.model.errors import PbsError
 
@@ -100,7 +101,11 @@ class Session:
     async def _packet(self) -> bytes:
         header = await self._reader.readexactly(dis.HEADER)
         most = dis.PACKET_BYTES if self._desk else dis.STRANGER_PACKET_BYTES
-        return await self._reader.readexactly(dis.payload_size(header, most))
+        size = dis.payload_size(header, most)
+        if self._desk and size > dis.STRANGER_PACKET_BYTES:
+            with holding(self._desk.user, size):
+                return await self._reader.readexactly(size)
+        return await self._reader.readexactly(size)
 
     async def _send(self, packet: bytes) -> None:
         self._writer.write(packet)

@@ -9,6 +9,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from qyard.client.exceptions import typed_errors
+from qyard.gateway.holdings import holding
 from qyard.gateway.web import openapi, replies
 from qyard.gateway.web.calls import Accepted, Call, Gateway, Operation, json_bytes
 from qyard.gateway.web.operations import API, OPERATIONS
@@ -77,7 +78,9 @@ async def _handle(gateway: Gateway, operation: Operation, request: web.Request) 
     if request.method != "GET":
         caller = f"{call.bearer.user}@{call.bearer.host}"
         gateway.log(f"{request.method} {request.path[:200]} by {caller} from {request.remote}")
-    result = await operation.perform(call, *await _inputs(operation, request))
+    most = bounds.WEB_BODY_BYTES
+    with holding(call.bearer.user, min(request.content_length or most, most) * request.body_exists):
+        result = await operation.perform(call, *await _inputs(operation, request))
     if isinstance(result, web.StreamResponse):
         return result
     return replies.answer(*result) if isinstance(result, Accepted) else replies.answer(operation.status, result)

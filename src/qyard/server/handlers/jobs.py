@@ -19,6 +19,7 @@ from qyard.server.reply import Reply, failure
 
 JobRule = Callable[[State, Request, Job], None]
 _MOM_PATIENCE = 120
+_TARGETS_PER_TURN = 1000
 
 
 async def submit(server: Server, request: Request, reply: Reply) -> list[str]:
@@ -120,7 +121,9 @@ async def for_each_job(server: Server, request: Request, reply: Reply, rule: Job
 
 async def one_by_one(server: Server, request: Request, reply: Reply, step: Callable[[Job], Awaitable[None]]) -> None:
     """For work that waits for others, and so must not hold up the scheduler."""
-    for target in request.targets:
+    for number, target in enumerate(request.targets, 1):
+        if not number % _TARGETS_PER_TURN:
+            await reply.breathe()
         target = ids.full(server.state, target)
         try:
             for job in ids.find_all(server.state, target):
