@@ -106,6 +106,12 @@ class Bench(World):
             self.passes()
         self.report(f"{name}: each second of churn", seconds)
 
+    def vnode_changes(self, name):
+        self.qmgr("set", "node", "n5", state="offline")
+        self.report(f"{name}: a vnode goes offline")
+        self.qmgr("set", "node", "n6", Priority=3)
+        self.report(f"{name}: a vnode changes")
+
     def comments(self, name):
         began = time.thread_time()
         texts = {self.scheduler.comment(job) for job in self.state.jobs.values()}
@@ -129,6 +135,7 @@ def yardstick(options):
     bench.report("yardstick: alter, and a pass")
     bench.comments("yardstick")
     bench.churn("yardstick", lambda: bench.submit(**bench.usual()))
+    bench.vnode_changes("yardstick")
 
 
 def different(options):
@@ -137,6 +144,7 @@ def different(options):
     bench.report("different: fill")
     bench.comments("different")
     bench.churn("different", lambda: bench.submit(**bench.unique()))
+    bench.vnode_changes("different")
 
 
 def users(options):

@@ -44,15 +44,21 @@ def date(seconds):
 
 def _poll(job, stop, results):
     """Each client asks once a second. A wait counts from when it was due, so a stall counts for all that it delayed."""
-    clients, waits, due = [Connection() for _ in range(POLLERS)], [], time.monotonic()
-    while not stop.is_set():
-        for client in clients:
-            time.sleep(max(0, (due := due + 1 / POLLERS) - time.monotonic()))
+    waits, start = [], time.monotonic()
+
+    def ask(number):
+        client, due = Connection(), start + number / POLLERS
+        while not stop.is_set():
+            time.sleep(max(0, (due := due + 1) - time.monotonic()))
             try:
                 list(client.status("job", [job], {}, raise_refusal))
                 waits.append(time.monotonic() - due)
             except Unreachable:
-                due = time.monotonic()
+                due += int(time.monotonic() - due)
+
+    # Taking turns in one thread, they would queue behind each other rather than wait for the server.
+    with ThreadPoolExecutor(POLLERS) as pool:
+        list(pool.map(ask, range(POLLERS)))
     results.put(1000 * statistics.quantiles(waits, n=100)[-1])
 
 

@@ -23,7 +23,9 @@ def policy(rig):
     )
     jobs = rig.load([rig.shape() | {"user": rig.pick.choice(users)} for _ in range(rig.scaled(20_000))])
     yield "fill_s", timed(rig.settle)
+    # The formula puts the widest jobs first, so a few fill the cluster.
     yield "jobs_started", rig.count("Running")
+    yield "cpus_busy_percent", 100 * int(rig.value("server", "", "resources_assigned.ncpus")) / (64 * rig.scaled(2000))
 
     def express():
         job = rig.submit({"queue": "express", "select": "4:ncpus=64", "walltime": 3600})

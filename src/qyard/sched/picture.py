@@ -131,6 +131,7 @@ class Picture:
                 self.occupancy.follow_job(job, afresh=True)
         self.shapes.layouts.forget()
         self.shapes, self.unsettled = self._new_shapes(), True
+        yield from self.shapes.prepare()
         yield from self._shape_again(news)
 
     def _shape_again(self, news: News) -> Iterator[None]:

@@ -210,9 +210,11 @@ class Scheduler:
         site = Site(state, self._policy)
         self._next_period = self._policy.hours.next_change(int(state.now))
         cluster = yield from draw_cluster(site)
+        picture = Picture(site, cluster, self._picture.usage, self._deferred)
+        yield from picture.shapes.prepare()
         news.jobs |= state.jobs
         news.reservations |= state.reservations.keys()
-        return Picture(site, cluster, self._picture.usage, self._deferred)
+        return picture
 
     def _reorder_at(self) -> int:
         return self._picture.order.as_of + 1 + len(self._picture.backlog.entries) // _JOBS_PER_SECOND

@@ -1,6 +1,7 @@
 """Makes the shapes of one cluster, and knows which of them could ever fit."""
 
 from collections import deque
+from collections.abc import Iterator
 from operator import ge
 from weakref import WeakValueDictionary
 
@@ -12,6 +13,9 @@ from qyard.sched.placing.layout import Layouts, Matches
 from qyard.sched.placing.search import find
 from qyard.sched.placing.shape import Family, Part, Shape
 from qyard.sched.placing.timeline import AS_BUILT, IDLE, Vector, Window, to_units
+
+_MULTINODE: Matches = ((MULTINODE, "True"),)
+_MANY_VNODES = 1000
 
 
 class Shapes:
@@ -26,6 +30,18 @@ class Shapes:
 
     def __len__(self) -> int:
         return len(self._shapes)
+
+    def prepare(self) -> Iterator[None]:
+        """Make, step by step, what the first shape would otherwise have to make all at once."""
+        if len(self.cluster.nodes) > _MANY_VNODES:
+            for name in (QUEUE, MULTINODE):
+                self.layouts.by_value(name)
+                yield
+            for implied in ((), _MULTINODE):
+                self.layouts.of(self.pool_of(""), implied, ())
+                yield
+            _ = self.cluster.index
+            yield
 
     def pool_of(self, queue: str) -> Matches:
         """A queue that has vnodes of its own uses only those, and no other queue uses them."""
@@ -46,7 +62,7 @@ class Shapes:
         columns, catalog = self.cluster.columns, self.cluster.catalog
         if sum(chunk.count for chunk in chunks) == 1:
             place = replace(place, arrangement="pack")
-        implied: Matches = () if place.arrangement == "pack" else ((MULTINODE, "True"),)
+        implied: Matches = () if place.arrangement == "pack" else _MULTINODE
         parts, lacking = [], ""
         for chunk in chunks:
             wanted = {name: to_units(catalog[name], amount) for name, amount in chunk.amounts if amount}
