@@ -24,6 +24,7 @@ _MOST_OBSTACLES = 40
 @dataclass(slots=True, eq=False)
 class Booking:
     promise: bool
+    start: int
     end: int
     spans: list[tuple[Timeline, Span]]
 
@@ -42,7 +43,8 @@ class Calendar:
         # The times at which anything ends, and how many things do.
         self._ends: list[int] = []
         self._ending: dict[int, int] = {}
-        self._soft = self.bookings = 0
+        self._starts: list[int] = []
+        self._soft = 0
         # A heap of the times at which jobs pass their soft walltimes.
         self.overruns: list[tuple[int, str]] = []
 
@@ -86,18 +88,26 @@ class Calendar:
 
     def book(self, start: int, end: int, claims: Claims, promise: bool = False) -> Booking:
         spans = {taken: (start, end, taken) for _, taken in claims}
-        booking = Booking(promise, end, [(timeline, spans[taken]) for timeline, taken in claims])
+        booking = Booking(promise, start, end, [(timeline, spans[taken]) for timeline, taken in claims])
         for timeline, span in booking.spans:
             timeline.book(span, promise)
         self._note_end(end)
-        self.bookings += 1
+        insort(self._starts, start)
         return booking
 
     def cancel(self, booking: Booking) -> None:
         for timeline, span in booking.spans:
             timeline.cancel(span, booking.promise)
         self._forget_end(booking.end)
-        self.bookings -= 1
+        del self._starts[bisect_left(self._starts, booking.start)]
+
+    @property
+    def bookings(self) -> int:
+        return len(self._starts)
+
+    def last_start(self, before: int) -> int:
+        """When the last booking begins of those that begin before that time, or 0."""
+        return self._starts[at - 1] if (at := bisect_left(self._starts, before)) else 0
 
     def _note_end(self, time: int) -> None:
         if not (count := self._ending.get(time, 0)):

@@ -9,9 +9,10 @@ from qyard.model.proposals import Preempt, Proposal, Resume, Start
 from qyard.sched import gates
 from qyard.sched.backlog import Entry, Kind, Line
 from qyard.sched.calendar import first_true, seconds
-from qyard.sched.demand import Sieve
+from qyard.sched.demand import Demand, Sieve
 from qyard.sched.picture import Picture, basis_of, waits
-from qyard.sched.placing.timeline import FOREVER, Hold, unbooked
+from qyard.sched.placing.shape import Shape
+from qyard.sched.placing.timeline import FOREVER, Hold, Window, unbooked
 from qyard.sched.plan import Plan, Position, budgets_allow, find_room
 from qyard.sched.policy.levels import Level
 from qyard.sched.preempting import Preemption
@@ -20,7 +21,6 @@ from qyard.sched.vetoes import Vetoes
 Steps = Iterator[Proposal | None]
 # It returns the job or subjob that has started, if one has.
 Weighing = Generator[Proposal | None, None, Job | None]
-_MANY_REFUSALS = 50
 
 
 @dataclass(slots=True, eq=False)
@@ -94,15 +94,20 @@ class Scales:
         window = self._calendar.window(now, now, *demand.lengths)
         if kind.charges and not budgets_allow(kind, window):
             return None
-        booked = self._calendar.bookings
-        # Deep in the queue most find no room for any length of time, which takes one search to learn rather than two.
-        bare_first = booked and len(sieve.added) > _MANY_REFUSALS
-        if bare_first and not demand.may_fit(unbooked(now)):
-            sieve.add(demand.bare)
-            return None
         if not (placement := demand.find(window)):
-            sieve.add(demand if bare_first or (booked and demand.may_fit(unbooked(now))) else demand.bare)
+            sieve.add(self._least_refused(kind, window))
         return placement
+
+    def _least_refused(self, kind: Kind, window: Window) -> Demand | Shape:
+        """The less a refusal is about, the more kinds it stands for."""
+        demand = kind.demand
+        if not self._calendar.bookings:
+            return demand.bare
+        # Past the last booking that begins in the window, room only grows. So any job that reaches that one fails too.
+        reach = max(1, self._calendar.last_start(window.until) + 1 - window.now)
+        if reach < demand.lengths[0] // 2 and not (window.limit or kind.line.suspended or kind.line.queue.reservation):
+            return Demand(demand.shape, (reach, reach))
+        return demand if demand.may_fit(unbooked(window.now)) else demand.bare
 
     def _start(self, entry: Entry, placement: Placement) -> Weighing:
         job, kind, picture = entry.job, entry.kind, self._picture
