@@ -156,3 +156,13 @@ def test_a_terminal_on_the_login_host_outlasts_that_hosts_mom(site):
         assert terminal.ask("pbs_tmrsh n2 printenv PBS_NODENUM") == "1"
         terminal.process.kill()
         site.head.finished(job)
+
+
+def test_a_mock_mom_can_be_a_sister_and_refuses_tasks(site):
+    site.add("mock")["mock"].crash("mom")
+    until(lambda: not site["mock"].pid("keeper"))
+    site["mock"].out("pbs_mom", "-m")
+    job = site.head.qsub("-l", "select=1:host=n1+1:host=mock", "-joe", script="pbs_tmrsh mock true")
+    done = site.head.finished(job)
+    assert (done["Exit_status"], done["resources_used"]["ncpus"]) == (255, 2)
+    assert "is a mock" in output(site, job)[-1]

@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Callable
 
+from qyard.keeper import duplex
 from qyard.model.messages import (
     RERUN,
     AboutRun,
@@ -79,6 +80,8 @@ class MockRunner:
             now = time.monotonic()
             run.began, run.paused_at = now - run.elapsed, now if order.paused else None
             self._wind(run)
+        elif isinstance(order, Packet) and order.kind == duplex.OPEN:
+            self._send(Packet(order.job, order.run, order.stream, duplex.REFUSED, data=b"its MoM is a mock"))
 
     def _wind(self, run: _Pretence) -> None:
         run.stop_timer()
