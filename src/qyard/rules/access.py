@@ -67,3 +67,8 @@ def require_owner(caller: Caller, owner: str, rank: int = OPERATOR) -> None:
 
 def sees_all_jobs(state: State, caller: Caller) -> bool:
     return caller.rank >= OPERATOR or state.server.flag("query_other_jobs")
+
+
+def require_sight(state: State, caller: Caller, owner: str) -> None:
+    if not sees_all_jobs(state, caller):
+        require_owner(caller, owner)

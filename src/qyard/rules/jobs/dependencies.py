@@ -82,8 +82,7 @@ def _find(state: State, caller: Caller, job: Job, name: str) -> Job:
     except PbsError as error:
         hint = error.hint or f"the dependency names job {name}, which is neither live nor in the history"
         raise PbsError(errors.UNKJOBID, hint) from None
-    if not access.sees_all_jobs(state, caller):
-        access.require_owner(caller, other.owner)
+    access.require_sight(state, caller, other.owner)
     if other.id == job.id:
         raise PbsError(errors.BADDEPEND, "a job cannot depend on itself")
     return other

@@ -33,8 +33,7 @@ def candidates(state: State, request: Request, target: str) -> Iterator[Job]:
 
 def _named(state: State, request: Request, job_id: str, history: bool) -> Iterator[Job]:
     for job in ids.find_all(state, job_id):
-        if not access.sees_all_jobs(state, request.caller):
-            access.require_owner(request.caller, job.owner)
+        access.require_sight(state, request.caller, job.owner)
         if job.state == FINISHED and not history:
             raise PbsError(errors.HISTJOBID)
         yield job

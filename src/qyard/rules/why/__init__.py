@@ -19,6 +19,5 @@ def explain(state: State, request: Request, scheduler: Scheduler) -> Explanation
     if name[:1] in ("R", "S", "M"):
         return reservations.explain(asker, name)
     job = ids.find(state, name)
-    if not access.sees_all_jobs(state, request.caller):
-        access.require_owner(request.caller, job.owner)
+    access.require_sight(state, request.caller, job.owner)
     return jobs.explain(asker, job)

@@ -81,8 +81,7 @@ async def wait(server: Server, request: Request, reply: Reply) -> list[str]:
 
 async def _outcome(server: Server, request: Request, target: str) -> list[str]:
     job = ids.find(server.state, target)
-    if not access.sees_all_jobs(server.state, request.caller):
-        access.require_owner(request.caller, job.owner)
+    access.require_sight(server.state, request.caller, job.owner)
     if job.state not in OVER:
         # A subjob that never starts, as its whole array is deleted, is heard of only through the array.
         over = (await server.job_ends.next(job.id, job.array_id)).job

@@ -82,8 +82,7 @@ def _named(state: State, request: Request) -> Iterator[Job]:
     for target in (ids.full(state, typed) for typed in request.targets):
         try:
             for job in ids.find_all(state, target):
-                if not access.sees_all_jobs(state, request.caller):
-                    access.require_owner(request.caller, job.owner)
+                access.require_sight(state, request.caller, job.owner)
                 yield job
         except PbsError as error:
             raise PbsError(error.code, error.hint, message=f"{error.message.rstrip()} {target[:200]}") from None
