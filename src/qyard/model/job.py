@@ -76,7 +76,6 @@ class Run(Struct, gc=False, omit_defaults=True):
     wants_resume: bool = False
     # Seconds spent suspended, which do not count as walltime.
     paused: int = 0
-    by_qrun: bool = False
     crew: Crew | None = None
 
 

@@ -183,8 +183,6 @@ async def order(server: Server, request: Request, reply: Reply) -> list[str]:
 async def run(server: Server, request: Request, reply: Reply) -> list[str]:
     def start(job: Job, placement: Placement, revision: Job | None = None) -> None:
         started = starting.start(server.state, job, placement, str(request.caller), revision=revision)
-        assert started.run
-        started.run.by_qrun = True
         proposals.started(server.state, started)
 
     def rule(state: State, request: Request, job: Job) -> None:
