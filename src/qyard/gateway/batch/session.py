@@ -16,7 +16,7 @@ from qyard.gateway.holdings import holding
 from qyard.model import errors
 from qyard.model.errors import PbsError
 
-RESVPORT, MUNGE = "resvport", "munge"
+MUNGE = "munge"
 _STRANGER_SECONDS = 60
 _IDLE_SECONDS = 900
 _WATCH_SECONDS = 10
