@@ -2,6 +2,7 @@ import os
 
 from qyard.client.connection import find_home
 from qyard.client.options import Arguments, Command, Option, UsageError
+from qyard.commands.shared import daemons
 from qyard.commands.shared.console import complain, run, write, write_bytes
 from qyard.daemon import process
 from qyard.home import MOM_LOCK, Home
@@ -45,7 +46,7 @@ def _perform(arguments: Arguments) -> int:
             write("".join(f"{name}\n" for name in definitions.names(home)))
         else:
             _start(home, arguments)
-    except (process.StartError, definitions.ConfigError) as error:
+    except definitions.ConfigError as error:
         raise UsageError(str(error), status=1) from None
     return 0
 
@@ -53,10 +54,8 @@ def _perform(arguments: Arguments) -> int:
 def _start(home: Home, arguments: Arguments) -> None:
     options = ["-m"] if "-m" in arguments else []
     if options and not process.holder(home.path(MOM_LOCK)) and process.holder(home.path(folders.KEEPER, wire.LOCK)):
-        raise process.StartError("real jobs are running here, and a mock MoM would have them run again")
-    if "-N" in arguments:
-        process.become("qyard.mom", home, *options)
-    process.await_ready(process.spawn("qyard.mom", home, *options))
+        raise UsageError("real jobs are running here, and a mock MoM would have them run again", status=1)
+    daemons.start("qyard.mom", home, *options, detach="-N" not in arguments)
 
 
 def _path(home: Home, name: str) -> str:

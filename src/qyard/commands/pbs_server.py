@@ -1,7 +1,7 @@
 from qyard.client.connection import find_home
 from qyard.client.options import Arguments, Command, Option, UsageError
+from qyard.commands.shared import daemons
 from qyard.commands.shared.console import run
-from qyard.daemon import process
 
 COMMAND = Command(
     "pbs_server",
@@ -21,10 +21,4 @@ def main(arguments: list[str]) -> int:
 def _start(arguments: Arguments) -> int:
     if arguments.operands:
         raise UsageError(f"unexpected argument {arguments.operands[0]!r}")
-    if "-N" in arguments:
-        process.become("qyard.server", find_home())
-    try:
-        process.await_ready(process.spawn("qyard.server", find_home()))
-    except process.StartError as error:
-        raise UsageError(str(error), status=1) from None
-    return 0
+    return daemons.start("qyard.server", find_home(), detach="-N" not in arguments)

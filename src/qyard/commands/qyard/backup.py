@@ -5,7 +5,6 @@ import os
 from qyard.client.options import Arguments, Command, UsageError
 from qyard.commands.shared import homes, membership
 from qyard.commands.shared.console import write
-from qyard.home import HEAD, Home
 
 COMMAND = Command(
     "qyard backup",
@@ -19,7 +18,7 @@ def perform(arguments: Arguments) -> int:
     from qyard.backup.saving import save
 
     folder = one_folder(arguments)
-    require_head(home := membership.existing_home(arguments))
+    homes.require_head(home := membership.existing_home(arguments))
     if os.path.lexists(folder):
         raise UsageError(f"{folder} exists", "name a new folder", status=1)
     with membership.wording():
@@ -32,8 +31,3 @@ def one_folder(arguments: Arguments) -> str:
     if len(arguments.operands) != 1:
         raise UsageError("name one folder")
     return os.path.abspath(arguments.operands[0])
-
-
-def require_head(home: Home) -> None:
-    if home.role not in ("", HEAD):
-        raise UsageError(f"{home.host_name} is a {home.role} host", "run this on a head", status=1)

@@ -6,7 +6,7 @@ import time
 from qyard import home as paths
 from qyard.client.options import Arguments, Command, UsageError
 from qyard.commands.qyard import down, up
-from qyard.commands.qyard.backup import one_folder, require_head
+from qyard.commands.qyard.backup import one_folder
 from qyard.commands.shared import homes, membership
 from qyard.commands.shared.console import write
 from qyard.daemon import process
@@ -33,7 +33,7 @@ def perform(arguments: Arguments) -> int:
     if not os.path.exists(conf_file):
         os.makedirs(os.path.dirname(conf_file), 0o700 if os.getuid() else 0o755, exist_ok=True)
         new_conf(conf_file, folder)
-    require_head(home := up.open_home(conf_file))
+    homes.require_head(home := up.open_home(conf_file))
     with membership.wording():
         _start_database(home)
         restoration = Restoration(home, folder)

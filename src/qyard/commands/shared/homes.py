@@ -33,6 +33,11 @@ def conf_file(arguments: Arguments, *, operands: bool = False) -> str:
     return os.path.join(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"), "qyard/pbs.conf")
 
 
+def require_head(home: Home) -> None:
+    if home.role not in ("", paths.HEAD):
+        raise UsageError(f"{home.host_name} is a {home.role} host", "run this on a head", status=1)
+
+
 def own_parts(home: Home) -> list[str]:
     """Those that this host runs, in the order in which they start."""
     services = [name for name in paths.SERVICE_LOCKS if name in home.settings.get("QYARD_SERVICES", "").split()]
