@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import pwd
 import socket
 import struct
 
@@ -31,3 +32,11 @@ def peer_uid(transport: asyncio.BaseTransport) -> int:
     peer = transport.get_extra_info("socket").getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
     uid: int = _CREDENTIALS.unpack(peer)[1]
     return uid
+
+
+def account_name(uid: int) -> str:
+    """A uid without an account, as in many containers, goes by its number."""
+    try:
+        return pwd.getpwuid(uid).pw_name
+    except KeyError:
+        return str(uid)

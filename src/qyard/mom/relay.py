@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-import pwd
 import socket
 from collections import Counter
 from typing import cast
@@ -80,7 +79,7 @@ class _Command(_Half):
         if self._uid and self._relay.per_user[self._uid] > bounds.CONNECTIONS_PER_USER:
             self._refuse(errors.RESCUNAV, f"a user may have {bounds.CONNECTIONS_PER_USER} connections at once")
             return
-        dial = Dial(_user_name(self._uid), self._uid in (0, os.getuid()))
+        dial = Dial(sockets.account_name(self._uid), self._uid in (0, os.getuid()))
         try:
             async with asyncio.timeout(_PATIENCE):
                 await self._relay.uplink.dial(dial, _Leader(self))
@@ -129,10 +128,3 @@ class _Leader(_Half):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.other.transport.close()
-
-
-def _user_name(uid: int) -> str:
-    try:
-        return pwd.getpwuid(uid).pw_name
-    except KeyError:
-        return str(uid)

@@ -6,11 +6,12 @@ import pwd
 import time
 from functools import lru_cache
 
+from qyard.daemon.sockets import account_name
+
 _FRESH_SECONDS = 5
 
 
 def user_name(uid: int) -> str:
-    """A uid without an account, as in many containers, goes by its number."""
     return _user_name(uid, _period())
 
 
@@ -30,10 +31,7 @@ def _period() -> int:
 
 @lru_cache(maxsize=4096)
 def _user_name(uid: int, period: int) -> str:
-    try:
-        return pwd.getpwuid(uid).pw_name
-    except KeyError:
-        return str(uid)
+    return account_name(uid)
 
 
 @lru_cache(maxsize=4096)
