@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from qyard import home as paths
+from qyard.cluster.files import sync
 from qyard.home import Home
 
 CONF = "pbs.conf"
@@ -38,14 +39,6 @@ def copy(name: str, source: str, target: str) -> None:
     sync(shutil.copy2(os.path.join(source, name), draft := os.path.join(folder, ".draft")))
     os.rename(draft, path)
     sync(folder)
-
-
-def sync(path: str) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def database_address(home: Home) -> str:

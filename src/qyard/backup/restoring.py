@@ -106,7 +106,7 @@ class Restoration:
             if os.path.exists(old):
                 os.rename(old, os.path.join(self.aside, os.path.basename(old)))
         os.rename(self._draft, path)
-        backup.sync(os.path.dirname(path))
+        files.sync(os.path.dirname(path))
         files.write(self._home.path(paths.FOUNDED), "")
 
     def _replace_postgres(self) -> None:

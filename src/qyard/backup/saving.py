@@ -8,6 +8,7 @@ from contextlib import closing
 
 from qyard import backup
 from qyard import home as paths
+from qyard.cluster import files
 from qyard.home import Home
 from qyard.server.accounting_log import AccountingLog
 from qyard.server.accounts import Accounts
@@ -24,12 +25,12 @@ def save(home: Home, folder: str) -> int:
         jobs = _fill(home, draft)
         for inner, _, names in os.walk(draft):
             for name in (*names, "."):
-                backup.sync(os.path.join(inner, name))
+                files.sync(os.path.join(inner, name))
         os.rename(draft, folder)
     except BaseException:
         shutil.rmtree(draft)
         raise
-    backup.sync(os.path.dirname(folder))
+    files.sync(os.path.dirname(folder))
     return jobs
 
 

@@ -16,9 +16,15 @@ def write(path: str, text: str, mode: int = 0o600, group: int = -1) -> None:
         file.flush()
         os.fsync(descriptor)
     os.rename(draft, path)
-    folder = os.open(os.path.dirname(path), os.O_RDONLY)
-    os.fsync(folder)
-    os.close(folder)
+    sync(os.path.dirname(path))
+
+
+def sync(path: str) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def read(path: str) -> str:
