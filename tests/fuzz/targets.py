@@ -22,7 +22,7 @@ from qyard.model.request import MANAGER
 from qyard.mom import config as mom_config
 from qyard.mom.definitions import ConfigError
 from qyard.rules import asking
-from qyard.rules.jobs.submitting import sort_out
+from qyard.rules.jobs.drafting import sort_out
 from qyard.rules.reservations import recurrence
 from qyard.sched import config as sched_config
 from qyard.simulate.reading import read_workload

@@ -14,7 +14,7 @@ from qyard.model.request import MANAGER, OPERATOR, SET, UNSET, Caller, Request
 from qyard.model.state import State
 from qyard.model.variables import split_variables
 from qyard.rules import access, asking
-from qyard.rules.jobs import dependencies, ending, gates, holds, ids, ledger, routing, runone, submitting
+from qyard.rules.jobs import dependencies, drafting, ending, gates, holds, ids, ledger, routing, runone
 from qyard.rules.jobs.transitions import refresh, set_accruing
 
 _LIMITS_WHILE_RUNNING = ("walltime", "cput", "soft_walltime")
@@ -54,18 +54,18 @@ def revised(state: State, request: Request, job: Job) -> tuple[Job, str | None]:
     for key in touched:
         if key not in edited or key not in _FOR_THE_NEXT_RUN:
             _require_changeable(job, key)
-    fields, attrs, given = submitting.sort_out(_without_replaced_shape(state, texts, touched))
-    fields = dict.fromkeys(set(touched).intersection(submitting.FIELDS), "") | fields
-    submitting.check_array_attributes(attrs)
-    variables = split_variables(submitting.environment_of(state, job))
+    fields, attrs, given = drafting.sort_out(_without_replaced_shape(state, texts, touched))
+    fields = dict.fromkeys(set(touched).intersection(drafting.FIELDS), "") | fields
+    drafting.check_array_attributes(attrs)
+    variables = split_variables(drafting.environment_of(state, job))
     new = replace(job, attrs=attrs, given=given)
-    submitting.set_fields(new, fields, variables.get("PBS_O_WORKDIR", ""))
+    drafting.set_fields(new, fields, variables.get("PBS_O_WORKDIR", ""))
     _check(state, request.caller, job, new, touched, edited)
 
     if "Variable_List" in fields:
         # A hook gives the whole list, and a user what to add.
         variables = ({} if "Variable_List" in edited else variables) | split_variables(fields["Variable_List"])
-        if len(environment := submitting.encode_environment(variables)) > bounds.ENVIRONMENT_BYTES:
+        if len(environment := drafting.encode_environment(variables)) > bounds.ENVIRONMENT_BYTES:
             raise bad_value("Variable_List", f"it would pass the limit of {bounds.ENVIRONMENT_BYTES} bytes")
         new.environment = state.archive.keep(environment)
     if "eligible_time" in fields:
@@ -104,7 +104,7 @@ def _without_replaced_shape(state: State, texts: dict[str, str], touched: list[s
 def _check(state: State, caller: Caller, job: Job, new: Job, touched: list[str], edited: list[str]) -> None:
     queue = state.queues[job.queue]
     if "group_list" in touched:
-        new.group = submitting.accounts(state, Caller(job.owner, job.host, root=True), new.attrs)[1]
+        new.group = drafting.accounts(state, Caller(job.owner, job.host, root=True), new.attrs)[1]
     resources = [key.partition(".")[2] for key in touched if "." in key]
     if resources:
         new.ask = asking.build(state, queue, new.given)

@@ -16,7 +16,7 @@ from qyard.model.request import OPERATOR, Caller
 from qyard.model.state import State
 from qyard.model.values import Amount
 from qyard.rules import access, accounting, mail
-from qyard.rules.jobs import crews, dependencies, ids, ledger, runone, submitting
+from qyard.rules.jobs import crews, dependencies, drafting, ids, ledger, runone
 from qyard.rules.jobs.transitions import outrun, refresh, set_state
 
 KILL_DELAY = 10
@@ -173,7 +173,7 @@ def launch_order(state: State, job: Job) -> Launch:
         output=job.output,
         error=job.error,
         script=state.archive.text(job.script) if job.script else b"",
-        variables=submitting.environment_of(state, job),
+        variables=drafting.environment_of(state, job),
         resources=job.ask.resource_list,
         attrs=job.attrs,
         chunks=chunks,

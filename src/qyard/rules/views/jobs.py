@@ -13,7 +13,7 @@ from qyard.model.placement import Share, exec_vnode
 from qyard.model.request import OPERATOR, Caller
 from qyard.model.state import State
 from qyard.rules import accounting
-from qyard.rules.jobs import dependencies, submitting
+from qyard.rules.jobs import dependencies, drafting
 from qyard.rules.jobs.transitions import hold_types, waits_for_others
 from qyard.rules.views.fields import Advisor, Getter, Resources, View, resources_for
 
@@ -70,7 +70,7 @@ def _getters(state: State, advisor: Advisor, resources: Resources) -> dict[str, 
         "Hold_Types": lambda job: hold_types(state, job) if job.state == HELD else job.holds or "n",
         "Resource_List": lambda job: resources.asked(job.ask),
         "substate": lambda job: "10" if job.state == QUEUED else _substate(state, job),
-        "Variable_List": partial(submitting.environment_of, state),
+        "Variable_List": partial(drafting.environment_of, state),
         "queue_type": lambda job: "R" if (queue := state.queues.get(job.queue)) and queue.routes else "E",
         "comment": lambda job: comment(job, advisor),
         "eligible_time": (lambda job: values.duration_text(job.eligible_time(state.now))) if eligible else _unset,
