@@ -21,8 +21,8 @@ import uvloop
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
-from hosts import LoopbackSite
 from support import until
+from support.hosts import LoopbackSite
 
 from qyard.client.connection import Connection
 from qyard.daemon.process import allow_many_files

@@ -8,7 +8,7 @@ from pathlib import Path
 from rig import sh
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "tests"))
-from batch_client import Client
+from support.batch_client import Client
 
 from qyard.gateway.batch.requests import Kind
 

@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from hosts import LoopbackSite, NamespaceSite
+from support.hosts import LoopbackSite, NamespaceSite
 
 
 @pytest.fixture

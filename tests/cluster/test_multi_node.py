@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 from support import until
-from terminal import Terminal
+from support.terminal import Terminal
 
 import pbs_ifl
 

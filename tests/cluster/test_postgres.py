@@ -6,9 +6,9 @@ import sys
 from contextlib import closing
 
 import pytest
-from hosts import LoopbackSite
 from server.test_store import *  # noqa: F403
 from support import until
+from support.hosts import LoopbackSite
 from world import World
 
 from qyard.store.database import StoreError

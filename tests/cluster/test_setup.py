@@ -5,8 +5,8 @@ import socket
 import time
 
 import pytest
-from hosts import free_ports
 from support import until
+from support.hosts import free_ports
 
 from qyard.cluster import certificates, checkup, own_database, services
 from qyard.home import Home

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from support import BIN
-from terminal import Terminal
+from support.terminal import Terminal
 
 from qyard.commands.shared.guides import catalogue, completing
 

@@ -17,7 +17,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 from faults import checker
 from faults.load import Load
 from faults.mischief import Mischief
-from hosts import NamespaceSite
+from support.hosts import NamespaceSite
 
 
 def main():

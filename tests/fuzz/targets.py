@@ -4,7 +4,7 @@ import os
 import tempfile
 from contextlib import suppress
 
-from batch_client import request
+from support.batch_client import request
 from world import START, World
 
 from qyard import frame

@@ -13,8 +13,8 @@ from ipaddress import IPv4Network
 from pathlib import Path
 
 import pytest
-from batch_client import ME, Client, credential, decode, needs_root, request, start_gateway, start_munged
 from support import until
+from support.batch_client import ME, Client, credential, decode, needs_root, request, start_gateway, start_munged
 
 from qyard.daemon.process import holder
 from qyard.gateway.batch import LOCK, dis

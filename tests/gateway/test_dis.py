@@ -1,7 +1,7 @@
 import pytest
-from batch_client import encode, request
 from hypothesis import given
 from hypothesis import strategies as st
+from support.batch_client import encode, request
 
 from qyard.client.ifl.structures import each, full_name
 from qyard.gateway.batch import dis, requests

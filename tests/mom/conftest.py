@@ -4,7 +4,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from nodes import Node
+from support.nodes import Node
 
 
 @contextmanager

@@ -8,8 +8,8 @@ from xml.etree.ElementTree import canonicalize, fromstring, tostring
 
 import pytest
 import uvloop
-from nodes import FOREVER
 from support import until
+from support.nodes import FOREVER
 
 from qyard.keeper.plan import Failure
 from qyard.model.messages import ChunkOnHost, Launch

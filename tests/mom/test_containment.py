@@ -4,8 +4,8 @@ import os
 import sys
 
 import pytest
-from nodes import FOREVER, alive, cgroups_named_in, needs_root
 from support import until
+from support.nodes import FOREVER, alive, cgroups_named_in, needs_root
 
 from qyard.keeper.control import cgroups
 from qyard.mom.hardware.gpus import Gpu

@@ -9,8 +9,8 @@ from collections import Counter
 
 import psutil
 import pytest
-from nodes import FOREVER, alive
 from support import until
+from support.nodes import FOREVER, alive
 
 from qyard.keeper import wire
 from qyard.keeper.journal import Journal

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import psutil
 import pytest
-from nodes import FOREVER, needs_root
 from support import PRIVILEGED, until
+from support.nodes import FOREVER, needs_root
 
 needs_mounts = pytest.mark.skipif(not PRIVILEGED, reason="mounting needs root")
 UNTIL_GO = "until [ -e go ]; do sleep 0.05; done; exit 6"

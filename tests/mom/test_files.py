@@ -4,8 +4,8 @@ import os
 import re
 import shutil
 
-from nodes import FOREVER
 from support import until
+from support.nodes import FOREVER
 
 # Copies to and from the host "far", whose files are in the folder `far`.
 SCP = """#!/bin/bash

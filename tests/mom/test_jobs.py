@@ -7,8 +7,8 @@ import signal
 
 import psutil
 import pytest
-from nodes import FOREVER, alive, needs_root
 from support import until
+from support.nodes import FOREVER, alive, needs_root
 
 from qyard.keeper.control.command import clean_script
 from qyard.keeper.plan import STATUSES

@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from people import Site
+from support.people import Site
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import stat
 from contextlib import closing
 
 import pytest
-from people import ACCOUNTS, acting
+from support.people import ACCOUNTS, acting
 
 from qyard.client.connection import Connection
 from qyard.gateway.batch.requests import Kind

@@ -7,8 +7,8 @@ import time
 from pathlib import Path
 
 import pytest
-from people import ACCOUNTS
 from support import until
+from support.people import ACCOUNTS
 
 from qyard.client import Client
 from qyard.gateway.batch.requests import Kind

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from chaos import SEEDS, Chaos, check_jobs, check_resources
+from support.chaos import SEEDS, Chaos, check_jobs, check_resources
 from world import START
 
 from qyard.model.errors import PbsError

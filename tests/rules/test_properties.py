@@ -3,7 +3,7 @@
 from collections import Counter
 
 import pytest
-from chaos import (
+from support.chaos import (
     SEEDS,
     Chaos,
     check_hosts,

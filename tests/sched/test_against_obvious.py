@@ -4,8 +4,8 @@ import os
 import random
 
 import pytest
-from obvious import NO_END, Obvious, peak, size
-from scheduling import random_request, random_world, screen_every_walk
+from support.obvious import NO_END, Obvious, peak, size
+from support.scheduling import random_request, random_world, screen_every_walk
 from world import START
 
 from qyard.model.proposals import Start

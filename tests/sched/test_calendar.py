@@ -2,7 +2,7 @@
 
 import time
 
-from scheduling import LOOSE, Site
+from support.scheduling import LOOSE, Site
 from world import START
 
 CONFLICT = "Not Running: Job would conflict with reservation or top job"

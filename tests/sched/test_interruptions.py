@@ -4,7 +4,7 @@ import os
 import random
 
 import pytest
-from scheduling import random_request, random_world, screen_every_walk
+from support.scheduling import random_request, random_world, screen_every_walk
 from world import START
 
 from qyard.model.errors import PbsError

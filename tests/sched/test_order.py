@@ -1,7 +1,7 @@
 """The order of jobs, limits, eligible time and fairshare."""
 
 import pytest
-from scheduling import LOOSE, Site
+from support.scheduling import LOOSE, Site
 
 TREE = "physics 10 root 75\nalice 11 physics 20\nbob 12 physics 80\ncarol 20 root 25"
 FAIR = "fair_share: true\nfairshare_usage_res: ncpus*walltime\n"

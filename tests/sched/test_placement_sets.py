@@ -1,5 +1,5 @@
 import pytest
-from scheduling import LOOSE, Site
+from support.scheduling import LOOSE, Site
 from world import refused
 
 from qyard.model import errors

@@ -1,5 +1,5 @@
 import pytest
-from scheduling import Site
+from support.scheduling import Site
 
 
 def express(sched=None, **vnodes):

@@ -2,8 +2,8 @@
 
 import shutil
 
-from nodes import alive
 from support import until
+from support.nodes import alive
 from world import World
 
 from qyard.model import messages

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from support import BIN, until
-from workloads import Job, generate, swf
+from support.workloads import Job, generate, swf
 
 from qyard.commands import qyard
 

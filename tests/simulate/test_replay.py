@@ -1,7 +1,7 @@
 """The replay against a simulation that shares no code with it, and the policies against each other."""
 
 import pytest
-from workloads import CHARACTERS, easy_waits, generate, swf
+from support.workloads import CHARACTERS, easy_waits, generate, swf
 
 from qyard.simulate.figures import Figures
 from qyard.simulate.reading import read_workload

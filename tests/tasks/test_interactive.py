@@ -6,7 +6,7 @@ import subprocess
 import psutil
 import pytest
 from support import until
-from terminal import Terminal
+from support.terminal import Terminal
 
 from qyard.client.connection import Connection
 from qyard.home import Home

@@ -1,4 +1,4 @@
-"""Drives a real cluster through its commands."""
+"""Drives a real cluster through its commands. The modules of this package drive other things for the tests."""
 
 import json
 import os

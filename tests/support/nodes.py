@@ -6,9 +6,9 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support import Cluster, until
 
 from qyard.daemon.process import holder
+from support import Cluster, until
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 FOREVER = "while :; do sleep 0.05; done"

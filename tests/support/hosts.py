@@ -19,11 +19,11 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
-from support import Cluster, until
 
 from qyard.daemon.process import holder
 from qyard.link.credential import read_credential
 from qyard.store.postgres import Postgres
+from support import Cluster, until
 
 LOCKS = {
     "server": "server_priv/server.lock",

@@ -8,10 +8,10 @@ import socket
 import subprocess
 
 import pytest
-from support import until
 
 from qyard.gateway.batch import dis, replies
 from qyard.gateway.batch.requests import Kind
+from support import until
 
 ME = pwd.getpwuid(os.getuid()).pw_name
 MUNGED = shutil.which("munged", path=f"{os.environ['PATH']}:/usr/sbin")

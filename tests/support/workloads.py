@@ -1,6 +1,6 @@
 """Seeded workloads of different characters, and a small EASY simulation that shares no code with qyard.
 
-`python tests/workloads.py CHARACTER SEED JOBS` prints one in the Standard Workload Format.
+`python tests/support/workloads.py CHARACTER SEED JOBS` prints one in the Standard Workload Format.
 """
 
 import math

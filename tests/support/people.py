@@ -9,13 +9,11 @@ import time
 from contextlib import closing, contextmanager
 from urllib.parse import quote
 
-import batch_client
-from support import Cluster, until
-
 import pbs_ifl
 from qyard.client import Client, PbsError
 from qyard.client.connection import Connection, raise_refusal
 from qyard.model import errors
+from support import Cluster, batch_client, until
 
 # Accounts that every Debian has.
 ACCOUNTS = {"owner": "daemon", "stranger": "bin", "operator": "sys", "manager": "games"}
