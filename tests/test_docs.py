@@ -33,12 +33,9 @@ class Shell:
 
 
 @pytest.mark.parametrize("page", sorted(p.name for p in DOCS.glob("*.md") if BLOCK.search(p.read_text())))
-def test_the_examples_print_what_the_page_says(page, new_cluster):
-    new_cluster.home.mkdir()
-    (new_cluster.home / "pbs.conf").write_text(f"PBS_SERVER=svr\nPBS_HOME={new_cluster.home}\n")
-    new_cluster.up()
-    new_cluster.qmgr("set node svr resources_available.ncpus = 4, resources_available.mem = 8gb")
-    shell = Shell(new_cluster)
+def test_the_examples_print_what_the_page_says(page, svr):
+    svr.qmgr("set node svr resources_available.mem = 8gb")
+    shell = Shell(svr)
     with shell.bash:
         for typed, expected in STEP.findall("".join(BLOCK.findall((DOCS / page).read_text()))):
             command = re.sub(r"^> ?", "", typed, flags=re.MULTILINE).strip()
