@@ -1,6 +1,6 @@
 """Writes a store with every kind of record, and what it shows: `python tests/stores/make.py`.
 
-Run it when the format changes. The files of earlier formats are never written again, since later releases must open them.
+Run it when the format changes. The files of earlier formats are never written again.
 """
 
 import gzip

@@ -4,7 +4,7 @@ from hashlib import blake2b
 
 from qyard.store.database import Database, Row, StoreError
 
-_CACHE_BYTES = 8 << 20
+_CACHE_BYTES, _CACHE_TEXTS = 8 << 20, 2048
 # A text's `used` runs this far ahead, so that it is written once in that time and not once for each job.
 _LEASE_SECONDS = 3600
 
@@ -41,7 +41,7 @@ class Texts:
 
     def _remember(self, digest: str, text: bytes) -> None:
         if digest not in self._cache and len(text) < _CACHE_BYTES:
-            if self._cached_bytes > _CACHE_BYTES:
+            if self._cached_bytes > _CACHE_BYTES or len(self._cache) > _CACHE_TEXTS:
                 self._cache, self._cached_bytes = {}, 0
             self._cache[digest] = text
             self._cached_bytes += len(text) + 100

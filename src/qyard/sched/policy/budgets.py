@@ -15,6 +15,7 @@ from qyard.sched.policy.site import QueueView, Site
 _JOBS = Resource("", "long")
 _OLDER = {"u": "max_user", "g": "max_group"}
 
+_FEW_QUEUES = 8
 Charges = list[tuple["Budget", Vector]]
 
 
@@ -87,6 +88,7 @@ class Budgets:
         self._catalog = catalog = site.state.catalog
         self._server = _Scope(catalog, "", site.server)
         self._queues: dict[QueueView, _Scope] = {}
+        self._state, self._sweep_at = site.state, _FEW_QUEUES
         self._lists: dict[tuple[object, ...], list[Budget]] = {}
         self.soft: dict[Budget, None] = {}
         self._dynamic: dict[str, Budget] = {}
@@ -99,8 +101,16 @@ class Budgets:
 
     def _scope(self, queue: QueueView) -> _Scope:
         if (scope := self._queues.get(queue)) is None:
+            if len(self._queues) >= self._sweep_at:
+                self._sweep()
             scope = self._queues[queue] = _Scope(self._catalog, queue.name, queue.settings)
         return scope
+
+    def _sweep(self) -> None:
+        """Each reservation brings a queue, and takes it away again."""
+        self._queues = {queue: scope for queue, scope in self._queues.items() if queue.name in self._state.queues}
+        self._lists = {key: budgets for key, budgets in self._lists.items() if key[0] in self._queues}
+        self._sweep_at = 2 * len(self._queues) + _FEW_QUEUES
 
     def of(self, queue: QueueView, job: Job) -> list[Budget]:
         """Those that bind a job. Jobs that are bound alike get the same list."""
