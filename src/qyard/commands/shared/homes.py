@@ -5,13 +5,13 @@ import os
 from qyard import home as paths
 from qyard.client.options import Arguments, Option, UsageError
 from qyard.daemon.process import holder
-from qyard.gateway import batch
+from qyard.gateway import batch, web
 from qyard.home import Home
 
 HOME = Option("--home", "DIR", "the cluster's folder, if not the one that the other commands find")
 PARTS = {**paths.SERVICE_LOCKS, "server": paths.SERVER_LOCK, "mom": paths.MOM_LOCK}
 # Each is started by a subcommand of its own, and stopped with the cluster.
-GATEWAYS = {"gateway": batch.LOCK, "web": "server_priv/web.lock"}
+GATEWAYS = {"gateway": batch.LOCK, "web": web.LOCK}
 
 
 def pointer() -> str:

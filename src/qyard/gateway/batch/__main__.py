@@ -2,15 +2,13 @@
 
 import asyncio
 import logging
-import os
-import signal
 import socket
 import sys
 
 import uvloop
 
 from qyard.daemon import process
-from qyard.daemon.logbook import Logbook
+from qyard.gateway import lifetime
 from qyard.gateway.batch import LOCK, LOGS, hosts
 from qyard.gateway.batch.desk import Office
 from qyard.gateway.batch.munge import Munge
@@ -18,7 +16,6 @@ from qyard.gateway.batch.session import MUNGE, Gateway
 from qyard.home import Home
 from qyard.model.effects import SYSTEM
 
-_EVERY_EVENT = 0xFFFF
 # For submissions that have an id to be committed.
 _FAREWELL_SECONDS = 5
 
@@ -26,10 +23,7 @@ _FAREWELL_SECONDS = 5
 def main(conf_file: str, address: str, port: str, methods: str, munge_socket: str, *trusted: str) -> int:
     home = Home(conf_file)
     try:
-        process.hold_lock(home.path(LOCK))
-        process.allow_many_files()
-        os.makedirs(home.path(LOGS), 0o750, exist_ok=True)
-        logbook = Logbook(home.path(LOGS), f"Gateway@{home.server_name}", _EVERY_EVENT)
+        logbook = lifetime.begin(home, "Gateway", LOCK, LOGS)
         believed = hosts.Hosts(home, [network for entry in trusted for network in hosts.networks(entry)])
         munge = Munge(munge_socket) if MUNGE in methods.split(",") else None
         listener = socket.create_server((address, int(port)), backlog=socket.SOMAXCONN)
@@ -42,10 +36,8 @@ def main(conf_file: str, address: str, port: str, methods: str, munge_socket: st
 
 
 async def _serve(gateway: Gateway, listener: socket.socket) -> None:
-    loop, stopped, office = asyncio.get_running_loop(), asyncio.Event(), gateway.office
-    for number in (signal.SIGTERM, signal.SIGINT):
-        loop.add_signal_handler(number, stopped.set)
-    loop.add_signal_handler(signal.SIGHUP, office.logbook.reopen)
+    loop, office = asyncio.get_running_loop(), gateway.office
+    stopped = lifetime.handle_signals(office.logbook)
     server = await asyncio.start_server(gateway.serve, sock=listener, backlog=socket.SOMAXCONN)
     news = "The batch protocol is served on {}:{}, with ".format(*listener.getsockname()) + " and ".join(
         gateway.methods

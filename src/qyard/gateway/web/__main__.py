@@ -1,9 +1,6 @@
 """`python -m qyard.gateway.web CONF_FILE ADDRESS PORT CERTIFICATE KEY`"""
 
-import asyncio
 import logging
-import os
-import signal
 import socket
 import ssl
 import sys
@@ -12,13 +9,12 @@ import uvloop
 from aiohttp import web
 
 from qyard.daemon import process
-from qyard.daemon.logbook import Logbook
+from qyard.gateway import lifetime
 from qyard.gateway.web import LOCK, LOGS
 from qyard.gateway.web.app import application
 from qyard.gateway.web.calls import Gateway
 from qyard.home import Home
 
-_EVERY_EVENT = 0xFFFF
 _LINE_BYTES = 64 << 10
 _IDLE_SECONDS = 75
 
@@ -26,16 +22,13 @@ _IDLE_SECONDS = 75
 def main(conf_file: str, address: str, port: str, certificate: str, key: str) -> int:
     home = Home(conf_file)
     try:
-        process.hold_lock(home.path(LOCK))
-        process.allow_many_files()
-        os.makedirs(home.path(LOGS), 0o750, exist_ok=True)
+        logbook = lifetime.begin(home, "Web", LOCK, LOGS)
         tls = _tls(certificate, key) if certificate else None
         family = socket.AF_INET6 if ":" in address else socket.AF_INET
         listener = socket.create_server((address, int(port)), family=family, backlog=socket.SOMAXCONN)
     except (process.StartError, OSError) as error:
         print(error, file=sys.stderr)
         return 1
-    logbook = Logbook(home.path(LOGS), f"Web@{home.server_name}", _EVERY_EVENT)
     logging.getLogger().addHandler(logbook)
     uvloop.run(_serve(Gateway(home, logbook), listener, tls))
     return 0
@@ -51,10 +44,7 @@ def _tls(certificate: str, key: str) -> ssl.SSLContext:
 
 
 async def _serve(gateway: Gateway, listener: socket.socket, tls: ssl.SSLContext | None) -> None:
-    loop, stopped = asyncio.get_running_loop(), asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        loop.add_signal_handler(number, stopped.set)
-    loop.add_signal_handler(signal.SIGHUP, gateway.logbook.reopen)
+    stopped = lifetime.handle_signals(gateway.logbook)
     runner = web.AppRunner(
         application(gateway),
         access_log=None,
