@@ -12,7 +12,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
-from world import START, World
+from support.world import START, World
 
 from qyard.model import messages
 from qyard.rules import clock, proposals

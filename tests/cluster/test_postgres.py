@@ -9,7 +9,7 @@ import pytest
 from server.test_store import *  # noqa: F403
 from support import until
 from support.hosts import LoopbackSite
-from world import World
+from support.world import World
 
 from qyard.store.database import StoreError
 from qyard.store.postgres import Postgres

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 from msgspec.structs import replace
 from support import until
-from world import World
+from support.world import World
 
 from qyard.client.connection import Connection
 from qyard.home import Home

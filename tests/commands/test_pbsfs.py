@@ -1,4 +1,4 @@
-from world import World, refused
+from support.world import World, refused
 
 from qyard.model import errors
 from qyard.rules.cluster import fairshare

@@ -5,7 +5,7 @@ import tempfile
 from contextlib import suppress
 
 from support.batch_client import request
-from world import START, World
+from support.world import START, World
 
 from qyard import frame
 from qyard.client import script, syntax

@@ -1,7 +1,7 @@
 """The wall clock may be set forwards or backwards at any time."""
 
 import pytest
-from world import START, World
+from support.world import START, World
 
 
 @pytest.mark.parametrize("step", [-86400, 86400])

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from support.chaos import SEEDS, Chaos, check_jobs, check_resources
-from world import START
+from support.world import START
 
 from qyard.model.errors import PbsError
 from qyard.model.placement import by_vnode

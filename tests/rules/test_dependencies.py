@@ -1,5 +1,5 @@
 import pytest
-from world import World, refused
+from support.world import World, refused
 
 from qyard.model import errors
 

@@ -1,5 +1,5 @@
 import pytest
-from world import START, World, changes, refused
+from support.world import START, World, changes, refused
 
 from qyard.model import errors, messages
 from qyard.model.effects import Mail

@@ -1,7 +1,7 @@
 """What remains when a job or a resource goes."""
 
 import pytest
-from world import World
+from support.world import World
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from support.chaos import (
     derived_part,
     stored_part,
 )
-from world import Accounts
+from support.world import Accounts
 
 from qyard.model.effects import Account
 from qyard.store.store import Store

@@ -1,7 +1,7 @@
 """What a queue's maximums, defaults and access lists do to a job."""
 
 import pytest
-from world import World, refused
+from support.world import World, refused
 
 from qyard.model import errors
 

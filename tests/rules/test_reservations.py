@@ -4,7 +4,7 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import pytest
-from world import START, World, refused
+from support.world import START, World, refused
 
 from qyard.model import errors
 from qyard.model.effects import Decided

@@ -1,7 +1,7 @@
 """The numbered rules of docs/runone.md."""
 
 import pytest
-from world import World, refused
+from support.world import World, refused
 
 from qyard.model import errors
 from qyard.model.codec import encode

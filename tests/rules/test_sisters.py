@@ -1,7 +1,7 @@
 """Runs on several hosts, and interactive jobs, on the virtual clock."""
 
 import pytest
-from world import World, refused
+from support.world import World, refused
 
 from qyard.model import errors, messages
 from qyard.rules.cluster import moms

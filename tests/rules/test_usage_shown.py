@@ -1,4 +1,4 @@
-from world import World
+from support.world import World
 
 
 def test_a_running_job_shows_its_walltime_before_any_report():

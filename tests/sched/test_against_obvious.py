@@ -6,7 +6,7 @@ import random
 import pytest
 from support.obvious import NO_END, Obvious, peak, size
 from support.scheduling import random_request, random_world, screen_every_walk
-from world import START
+from support.world import START
 
 from qyard.model.proposals import Start
 from qyard.rules import clock, proposals

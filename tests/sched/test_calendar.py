@@ -3,7 +3,7 @@
 import time
 
 from support.scheduling import LOOSE, Site
-from world import START
+from support.world import START
 
 CONFLICT = "Not Running: Job would conflict with reservation or top job"
 DAILY = {"reserve_rrule": "FREQ=DAILY;COUNT=100", "reserve_timezone": "UTC"}

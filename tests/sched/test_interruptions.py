@@ -5,7 +5,7 @@ import random
 
 import pytest
 from support.scheduling import random_request, random_world, screen_every_walk
-from world import START
+from support.world import START
 
 from qyard.model.errors import PbsError
 from qyard.model.proposals import Book, Preempt, Resume, Start

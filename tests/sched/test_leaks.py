@@ -2,7 +2,7 @@
 
 import gc
 
-from world import World
+from support.world import World
 
 from qyard.sched.policy.site import QueueView
 

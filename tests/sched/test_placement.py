@@ -1,6 +1,6 @@
 import pytest
 from support.scheduling import LOOSE, Site
-from world import refused
+from support.world import refused
 
 from qyard.model import errors
 from qyard.rules import proposals

@@ -4,7 +4,7 @@ import shutil
 
 from support import until
 from support.nodes import alive
-from world import World
+from support.world import World
 
 from qyard.model import messages
 from qyard.rules.rewinding import SKIPPED_IDS, rewind

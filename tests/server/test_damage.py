@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 from support import until
-from world import START, Accounts, World
+from support.world import START, Accounts, World
 
 from qyard.home import Home
 from qyard.store.database import StoreError

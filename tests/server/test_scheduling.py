@@ -1,6 +1,6 @@
 """What the server says of its scheduler."""
 
-from world import World
+from support.world import World
 
 from qyard.home import Home
 from qyard.server import scheduling

@@ -1,5 +1,5 @@
 import pytest
-from world import START, Accounts, World, refused
+from support.world import START, Accounts, World, refused
 
 from qyard.model import errors
 from qyard.model.effects import Account

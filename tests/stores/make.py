@@ -13,7 +13,7 @@ from pathlib import Path
 HERE = Path(__file__).parent
 sys.path.insert(0, str(HERE.parent))
 
-from world import START, World  # noqa: E402
+from support.world import START, World  # noqa: E402
 
 from qyard.model.effects import Account  # noqa: E402
 from qyard.model.records import Receipt  # noqa: E402

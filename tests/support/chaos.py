@@ -4,8 +4,6 @@ import os
 import random
 from collections import Counter
 
-from world import START, World
-
 from qyard.model import indices, messages
 from qyard.model.codec import encode
 from qyard.model.effects import Send
@@ -16,6 +14,7 @@ from qyard.rules import clock
 from qyard.rules.cluster import moms
 from qyard.rules.jobs import altering, crews, ledger, releasing, runone, signalling, transitions
 from qyard.rules.reservations import course
+from support.world import START, World
 
 SEEDS = range(int(os.environ.get("SEEDS", 25)))
 USERS = ["alice", "alice", "alice", "bob", "root"]

@@ -1,8 +1,7 @@
 """A world with the questions that the scheduler's tests ask."""
 
-from world import START, World
-
 from qyard.sched import config
+from support.world import START, World
 
 LOOSE = "strict_ordering: false\n"
 

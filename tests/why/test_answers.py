@@ -5,7 +5,7 @@ import shlex
 
 import msgspec
 import pytest
-from world import START, World, refused
+from support.world import START, World, refused
 
 from qyard.model import errors
 from qyard.rules import why as rules
