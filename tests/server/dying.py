@@ -1,4 +1,4 @@
-"""`python dying.py CONF_FILE N`: the real server, killed at the Nth boundary between a commit and what follows it."""
+"""`python dying.py CONF_FILE BOUNDARY N`: the real server, killed when it comes to that boundary for the Nth time."""
 
 import itertools
 import os
@@ -13,9 +13,7 @@ passed = itertools.count(1)
 
 
 def boundary(name):
-    if next(passed) == int(sys.argv[2]):
-        with open("boundaries", "a") as file:
-            print(name, file=file)
+    if name == sys.argv[2] and next(passed) == int(sys.argv[3]):
         os.kill(os.getpid(), signal.SIGKILL)
 
 
