@@ -1,5 +1,6 @@
 """Input past each limit is refused, and input at the limits harms nobody. The server runs under a memory cap."""
 
+import os
 import re
 import resource
 import time
@@ -13,6 +14,7 @@ from support import Cluster, until
 
 from qyard import frame
 from qyard.client.connection import Connection, raise_refusal
+from qyard.daemon.process import allow_many_files
 from qyard.gateway.holdings import holding
 from qyard.home import Home
 from qyard.model import bounds
@@ -158,3 +160,28 @@ def test_a_gateway_holds_no_more_for_one_user():
         pass
     with holding("alice", bounds.HELD_BYTES_PER_USER):
         pass
+
+
+def test_replies_that_nobody_reads_count_against_their_user(capped, connection):
+    array = submit(Variable_List="A=" + "y" * MIB, array_indices_submitted="1-99", Hold_Types="u")
+    request = frame.join_request("status", connection.request(*array).values, {"subjobs": "1"}, [])
+    with ExitStack() as stack:
+        for _ in range(40):
+            stalling = stack.enter_context(connect(capped))
+            stalling.sendall(frame.encode(request))
+            assert stalling.recv(1)
+        assert "unread replies may take 512 MiB" in capped.read("server_logs")
+        assert list(connection.status("server", [], {}, raise_refusal))
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root may speak for others")
+def test_connections_through_a_gateway_count_against_their_user(capped):
+    def vouch(user):
+        client = stack.enter_context(connect(capped))
+        client.sendall(frame.encode(frame.join_request("as", [], {"user": user}, [])))
+        return frame.decode(client.recv(4096))[0]
+
+    allow_many_files()
+    with ExitStack() as stack:
+        assert all(vouch("alice") == ["ok"] for _ in range(bounds.CONNECTIONS_PER_USER))
+        assert f"{bounds.CONNECTIONS_PER_USER} connections" in vouch("alice")[3] and vouch("bob") == ["ok"]

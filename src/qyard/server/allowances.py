@@ -11,6 +11,8 @@ from qyard.rules import accounting
 SMALL_BYTES = 1 << 16
 # Split into fields and parsed, a request's text takes many times its size.
 TEXT_WEIGHT = 10
+# While a page waits to be read, its parts and its text are held beside its bytes.
+REPLY_WEIGHT = 3
 # The caches count entries and not bytes, so they are emptied whenever this much text has gone by.
 _CACHED_BYTES = 8 << 20
 

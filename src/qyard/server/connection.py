@@ -14,7 +14,7 @@ from qyard.model.errors import PbsError
 from qyard.model.request import Caller, Request
 from qyard.rules import access
 from qyard.server.accounts import user_name
-from qyard.server.allowances import SMALL_BYTES, TEXT_WEIGHT, Allowances, check_counts, too_much_held
+from qyard.server.allowances import REPLY_WEIGHT, SMALL_BYTES, TEXT_WEIGHT, Allowances, check_counts, too_much_held
 from qyard.server.core import Server
 from qyard.server.handlers import HANDLERS, READING
 from qyard.server.reply import refusal
@@ -79,6 +79,8 @@ class Connection(asyncio.Protocol):
         self._all.open.remove(self)
         self._count_as("")
         self._task.cancel()
+        # Its traceback will lead back here, and that cycle would keep a frame or a page until a full collection.
+        del self._task
 
     def pause_writing(self) -> None:
         self._drained.clear()
@@ -240,7 +242,9 @@ class Connection(asyncio.Protocol):
         if self._transport.is_closing():
             return
         self._transport.write(b"".join(frames))
-        if not (self._drained.is_set() or self._hold(self._request_bytes, self._transport.get_write_buffer_size())):
+        if self._drained.is_set():
+            return
+        if not self._hold(self._request_bytes, REPLY_WEIGHT * self._transport.get_write_buffer_size()):
             _log.warning("A connection of %s is closed: %s", self._user, too_much_held().hint)
             self._transport.abort()
 
