@@ -79,7 +79,7 @@ def test_filters_and_order(cluster):
     assert first_words(cluster, "-Jt") == ["1[9]", "1[10]"]
     assert first_words(cluster, "-r", "1[]") == ["1[]"]
     assert first_words(cluster, "-xE", "2", "1[10]", "1[9]", "0") == ["0", "1[9]", "1[10]", "2"]
-    assert first_words(cluster, "-u", "nobody") == []
+    assert first_words(cluster, "-u", "someone_else") == []
     assert cluster.out("qstat", "-fJ").count("Job Id") == 1
     assert cluster.out("qselect", "-JT").count("\n") == 1
     assert cluster.out("qselect", "-tc.gt." + time.strftime("%Y%m%d%H%M", time.localtime(time.time() + 120))) == ""
