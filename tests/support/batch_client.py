@@ -11,11 +11,11 @@ import pytest
 
 from qyard.gateway.batch import dis, replies
 from qyard.gateway.batch.requests import Kind
-from support import until
+from support import PRIVILEGED, until
 
 ME = pwd.getpwuid(os.getuid()).pw_name
 MUNGED = shutil.which("munged", path=f"{os.environ['PATH']}:/usr/sbin")
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="resvport takes root")
+needs_root = pytest.mark.skipif(not PRIVILEGED, reason="resvport takes root, outside a container")
 
 
 def start_munged(folder):

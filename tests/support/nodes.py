@@ -8,9 +8,9 @@ import psutil
 import pytest
 
 from qyard.daemon.process import holder
-from support import Cluster, until
+from support import PRIVILEGED, Cluster, until
 
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+needs_root = pytest.mark.skipif(not PRIVILEGED, reason="needs root, outside a container")
 FOREVER = "while :; do sleep 0.05; done"
 
 
