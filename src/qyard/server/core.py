@@ -145,20 +145,29 @@ class Server:
         self.feed.committed(saved)
         if records:
             self._accounting.write()
-        if effects:
-            self._logbook.events = state.server.number("log_events") or 0
-            self._logbook.restrict(not state.server.flag("query_other_jobs"))
-            for effect in effects:
+        lines = []
+        for effect in effects:
+            if type(effect) is Log:
+                lines.append(effect)
+            elif type(effect) is not Account:
                 self._carry_out(effect)
-            self.moms.flush()
-            self._logbook.flush()
+        self.moms.flush()
         for action in actions:
             action()
+        if lines:
+            self._write_log(lines)
+
+    def _write_log(self, lines: list[Log]) -> None:
+        """Last, while the clients are busy with their replies."""
+        logbook, settings = self._logbook, self.state.server
+        logbook.events = settings.number("log_events") or 0
+        logbook.restrict(not settings.flag("query_other_jobs"))
+        for line in lines:
+            logbook.write(line.event, line.kind, line.name, line.text)
+        logbook.flush()
 
     def _carry_out(self, effect: Effect) -> None:
-        if type(effect) is Log:
-            self._logbook.write(effect.event, effect.kind, effect.name, effect.text)
-        elif type(effect) is Send:
+        if type(effect) is Send:
             self.moms.send(effect.mom, effect.order)
         elif type(effect) is JobOver:
             self.job_ends.tell(effect.job.id, effect)

@@ -2,8 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 Row = tuple[Any, ...]
@@ -29,34 +28,37 @@ class Database(Protocol):
 class Sqlite:
     def __init__(self, path: str) -> None:
         self._path = path
-        with self._translating():
+        try:
             if path != ":memory:":
                 # Scripts and environments are in it, and SQLite gives its other files the same mode.
                 os.close(os.open(path, os.O_RDWR | os.O_CREAT, 0o600))
             self._connection = sqlite3.connect(path, isolation_level=None, timeout=5)
             for setting in ("journal_mode = WAL", "synchronous = FULL", "journal_size_limit = 67108864"):
                 self._connection.execute(f"PRAGMA {setting}")
-
-    @contextmanager
-    def _translating(self) -> Iterator[None]:
-        try:
-            yield
         except (sqlite3.Error, OSError) as error:
-            raise StoreError(f"{self._path}: {error}") from error
+            raise self._failure(error) from error
+
+    def _failure(self, error: Exception) -> StoreError:
+        return StoreError(f"{self._path}: {error}")
 
     def query(self, statement: str, values: Sequence[object] = ()) -> list[Row]:
-        with self._translating():
+        try:
             return self._connection.execute(statement, values).fetchall()
+        except sqlite3.Error as error:
+            raise self._failure(error) from error
 
     def commit(self, batches: list[tuple[str, Sequence[Row]]]) -> None:
         connection = self._connection
-        with self._translating(), connection:
-            connection.execute("BEGIN")
-            for statement, rows in batches:
-                if len(rows) == 1:
-                    connection.execute(statement, rows[0])
-                else:
-                    connection.executemany(statement, rows)
+        try:
+            with connection:
+                connection.execute("BEGIN")
+                for statement, rows in batches:
+                    if len(rows) == 1:
+                        connection.execute(statement, rows[0])
+                    else:
+                        connection.executemany(statement, rows)
+        except sqlite3.Error as error:
+            raise self._failure(error) from error
 
     def is_empty(self) -> bool:
         return not self.query("SELECT 1 FROM sqlite_master LIMIT 1")
