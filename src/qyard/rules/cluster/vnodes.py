@@ -106,12 +106,8 @@ def report(state: State, mom: str, name: str, typed: dict[str, str]) -> None:
     if taken or not NAME.fullmatch(name):
         state.log(ADMIN, "Node", name, f"Not taken from {mom}: it is another MoM's vnode, or not a name")
         return
-    reported: dict[str, str] = {}
-    for key, text in typed.items():
-        try:
-            reported |= read_reported(state, key, text)
-        except PbsError as error:
-            state.log(ADMIN, "Node", name, f"Not taken from its MoM: {key} = {text}: {error}")
+    # Each new session repeats every vnode, and most need not be read again.
+    reported = typed.copy() if old and typed == old.reported else _read_all(state, name, typed)
     if (host := reported.get("resources_available.host", mom)) != mom and host in state.moms:
         state.log(ADMIN, "Node", name, f"Not taken from {mom}: the host {host} has a MoM of its own")
         del reported["resources_available.host"]
@@ -119,6 +115,16 @@ def report(state: State, mom: str, name: str, typed: dict[str, str]) -> None:
         put(state, name, VnodeRecord(mom, reported, changed=int(state.now)))
     elif old.stale or old.mom.name != mom or reported != old.reported:
         put(state, name, replace(record_of(old), mom=mom, reported=reported, stale=False))
+
+
+def _read_all(state: State, name: str, typed: dict[str, str]) -> dict[str, str]:
+    reported: dict[str, str] = {}
+    for key, text in typed.items():
+        try:
+            reported |= read_reported(state, key, text)
+        except PbsError as error:
+            state.log(ADMIN, "Node", name, f"Not taken from its MoM: {key} = {text}: {error}")
+    return reported
 
 
 def read_reported(state: State, key: str, text: str) -> dict[str, str]:
