@@ -27,7 +27,10 @@ def perform(arguments: Arguments) -> int:
     home = gateways.find_home(arguments)
     trusted = [entry for option, text in arguments.given if option.flag == "--trust" for entry in _words(text)]
     munge_socket = arguments.get("--munge-socket") and os.path.abspath(arguments.get("--munge-socket"))
-    options = *_endpoint(home, arguments.get("--listen")), _methods(home, arguments), munge_socket, *trusted
+    address, port = gateways.endpoint(arguments, home.setting("PBS_BATCH_SERVICE_PORT", "15001"))
+    if ":" in address:
+        raise illegal("--listen", "the batch protocol is served over IPv4 only")
+    options = address or _own_address(home), port, _methods(home, arguments), munge_socket, *trusted
     return gateways.start(_MODULE, home, arguments, *options)
 
 
@@ -35,15 +38,11 @@ def _words(text: str) -> list[str]:
     return text.replace(",", " ").split()
 
 
-def _endpoint(home: Home, typed: str) -> tuple[str, str]:
-    address, _, port = typed.partition(":")
-    port = port or home.setting("PBS_BATCH_SERVICE_PORT", "15001")
-    if not (port.isdecimal() and int(port) < 1 << 16):
-        raise illegal("--listen", f"{port!r} is not a port")
+def _own_address(home: Home) -> str:
     try:
-        return address or socket.gethostbyname(home.host_name), port
+        return socket.gethostbyname(home.host_name)
     except OSError:
-        return "127.0.0.1", port
+        return "127.0.0.1"
 
 
 def _methods(home: Home, arguments: Arguments) -> str:

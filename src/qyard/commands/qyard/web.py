@@ -3,7 +3,7 @@
 import os
 from importlib.util import find_spec
 
-from qyard.client.options import Arguments, Command, Option, UsageError, illegal
+from qyard.client.options import Arguments, Command, Option, UsageError
 from qyard.commands.shared import gateways, homes
 
 COMMAND = Command(
@@ -27,19 +27,5 @@ def perform(arguments: Arguments) -> int:
     if "--key" in arguments and "--cert" not in arguments:
         raise UsageError("--key needs --cert")
     files = [arguments.get(flag) and os.path.abspath(arguments.get(flag)) for flag in ("--cert", "--key")]
-    return gateways.start(
-        _MODULE, gateways.find_home(arguments), arguments, *_endpoint(arguments.get("--listen")), *files
-    )
-
-
-def _endpoint(typed: str) -> tuple[str, str]:
-    if typed.isdecimal():
-        typed = ":" + typed
-    address, colon, port = typed.rpartition(":")
-    if not colon or typed.endswith("]"):
-        address, port = typed, "8015"
-    if ":" in address and not address.startswith("["):
-        raise illegal("--listen", "write an IPv6 address in brackets, as in [::1]:8015")
-    if not (port.isdecimal() and len(port) < 6 and int(port) < 1 << 16):
-        raise illegal("--listen", f"{port!r} is not a port")
-    return address.strip("[]") or "127.0.0.1", port
+    address, port = gateways.endpoint(arguments, "8015")
+    return gateways.start(_MODULE, gateways.find_home(arguments), arguments, address or "127.0.0.1", port, *files)
