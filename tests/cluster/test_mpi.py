@@ -7,13 +7,17 @@ from support import until
 
 # MPICH's ABI fixes these handles, so the program needs no compiler.
 PROGRAM = """
-import ctypes, os
+import ctypes, glob, os, time
 WORLD, INT, SUM = 0x44000000, 0x4C000405, 0x58000003
 mpi, rank, total = ctypes.CDLL("libmpich.so.12", ctypes.RTLD_GLOBAL), ctypes.c_int(), ctypes.c_int()
 mpi.MPI_Init(None, None)
 mpi.MPI_Comm_rank(WORLD, ctypes.byref(rank))
 mpi.MPI_Allreduce(ctypes.byref(rank), ctypes.byref(total), 1, INT, SUM, WORLD)
 os.write(1, f"{rank.value} {os.uname().nodename} {os.getuid()} {total.value}\\n".encode())
+# Over UCX's TCP, MPICH deadlocks if one rank finalizes while another is still in a call. So they meet outside MPI first.
+open(f"reduced.{os.environ['PBS_JOBID']}.{rank.value}", "w").close()
+while len(glob.glob(f"reduced.{os.environ['PBS_JOBID']}.*")) < int(os.environ["PMI_SIZE"]):
+    time.sleep(0.01)
 mpi.MPI_Finalize()
 """
 SPREAD = ("-l", "select=3:ncpus=2:mpiprocs=2", "-l", "place=scatter")
@@ -45,6 +49,7 @@ def test_only_the_jobs_user_on_the_jobs_hosts_starts_tasks(network):
         assert (done.returncode, done.stdout) == (255, "") and "Unauthorized" in done.stderr
     with network["n2"].start("setsid", "sleep", "1000", user="bob") as others:
         until(lambda: network["n2"].run("pgrep", "-s", others.pid, "sleep").returncode == 0)
-        assert "is not alice's alone" in network["n2"].run("pbs_attach", "-p", others.pid, user="alice").stderr
+        attached = network["n2"].run("pbs_attach", "-j", job, "-p", others.pid, user="alice")
         others.kill()
+    assert "is not alice's alone" in attached.stderr
     network.head.out("qdel", job)
