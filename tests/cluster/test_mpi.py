@@ -14,7 +14,7 @@ mpi.MPI_Init(None, None)
 mpi.MPI_Comm_rank(WORLD, ctypes.byref(rank))
 mpi.MPI_Allreduce(ctypes.byref(rank), ctypes.byref(total), 1, INT, SUM, WORLD)
 os.write(1, f"{rank.value} {os.uname().nodename} {os.getuid()} {total.value}\\n".encode())
-# Over UCX's TCP, MPICH deadlocks if one rank finalizes while another is still in a call. So they meet outside MPI first.
+# Over UCX's TCP, MPICH deadlocks if one rank finalizes while another is still in a call. So they first meet outside.
 open(f"reduced.{os.environ['PBS_JOBID']}.{rank.value}", "w").close()
 while len(glob.glob(f"reduced.{os.environ['PBS_JOBID']}.*")) < int(os.environ["PMI_SIZE"]):
     time.sleep(0.01)

@@ -253,6 +253,48 @@ def test_a_reservation_is_degraded_by_a_lost_node_and_then_reconfirmed():
     assert world.records("Y", reservation)[-1].endswith("nodes=(n2:ncpus=3)")
 
 
+def resize(world, vnode, ncpus):
+    world.qmgr("set", "node", vnode, {"resources_available.ncpus": ncpus})
+    world.settle()
+
+
+def test_a_reservation_moves_off_a_vnode_that_has_shrunk():
+    world = World(n1=4, n2=4)
+    reservation = booked(world)
+    resize(world, "n1", 3)
+    assert len(world.records("Y", reservation)) == 1
+    resize(world, "n1", 2)
+    assert world.show(reservation)["reserve_state"] == "2"
+    assert world.records("Y", reservation)[-1].endswith("nodes=(n2:ncpus=3)")
+
+
+def test_only_reservations_that_meet_on_a_shrunk_vnode_are_degraded_until_it_grows(world):
+    first, second = booked(world, select="1:ncpus=2"), booked(world, 1500, 2500, select="1:ncpus=2")
+    later = booked(world, 2500, 3000)
+
+    def states():
+        return [world.show(one)["reserve_state"] for one in (first, second, later)]
+
+    resize(world, "n1", 3)
+    assert states() == ["10", "10", "2"]
+    world.restart()
+    world.advance(60)
+    assert states() == ["10", "10", "2"]
+    resize(world, "n1", 4)
+    assert states() == ["2", "2", "2"]
+
+
+@pytest.mark.parametrize(("select", "place"), [("1:ncpus=4", "free"), ("1:ncpus=1", "excl")])
+def test_a_job_that_was_extended_into_booked_time_cannot_be_wrapped(world, select, place):
+    other = booked(world, select=select, place=place)
+    job = world.submit(walltime=500)
+    world.settle()
+    world.do("alter", job, "root", {"walltime": 1500})
+    assert other in str(refused(errors.BADTSPEC, world.reserve, reserve_job=job))
+    world.do("alter", job, "root", {"walltime": 1000})
+    assert world.state.reservations[world.reserve(reserve_job=job)].confirmed
+
+
 def test_a_restarting_mom_costs_no_reservation_its_vnodes():
     world = World(n1=4, n2=4)
     reservation = booked(world)

@@ -114,6 +114,8 @@ class State:
         self.assigned: dict[str, Amount] = {}
         self.hosts: dict[str, dict[str, None]] = {}
         self.host_slots: dict[str, set[int]] = {}
+        # Vnodes that have lost capacity, until they are known to hold all their reservations.
+        self.shrunk: set[str] = set()
         self.subjobs: dict[str, dict[str, None]] = {}
         self.runone_groups: dict[int, dict[str, None]] = {}
         self.runone_winners: dict[int, str] = {}

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from qyard.model.hook import Hook
 from qyard.model.job import WAITING, Job
+from qyard.model.placement import shares
 from qyard.model.records import Dependency, QueueRecord, Receipt, SettingsRecord, TokenKey, VnodeRecord
 from qyard.model.reservation import Reservation
 from qyard.model.resources import Resource
@@ -59,6 +60,8 @@ def _restore_record(state: State, name: str, record: object) -> None:
         case Reservation():
             state.reservations[name] = record
             state.news.reservations.add(name)
+            if record.degraded:
+                state.shrunk.update(share.vnode for one in record.occurrences for share in shares(one.placement))
             state.wake_at(state.now, "unconfirmed", name)
         case Hook():
             hooks.enrol(state, name, record)

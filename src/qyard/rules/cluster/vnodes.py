@@ -163,7 +163,10 @@ def enrol(state: State, name: str, record: VnodeRecord) -> None:
 
 
 def derive(state: State, vnode: Vnode) -> None:
+    before = vnode.capacity
     vnode.derive(state.catalog)
+    if any(vnode.capacity.get(name, 0) < amount for name, amount in before.items()):
+        state.shrunk.add(vnode.name)
     state.news.vnodes.add(vnode.name)
 
 

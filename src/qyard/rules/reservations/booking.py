@@ -8,14 +8,14 @@ from qyard.model.attributes.jobs import RESERVATION
 from qyard.model.effects import Decided
 from qyard.model.errors import PbsError
 from qyard.model.job import ON_NODES, RUNNING, Job
-from qyard.model.placement import Placement, Share
+from qyard.model.placement import Placement, Share, by_vnode
 from qyard.model.request import MANAGER, OPERATOR, Caller, Request
 from qyard.model.reservation import Occurrence, Reservation
 from qyard.model.shared import share
 from qyard.model.state import State
 from qyard.rules import access, accounting, asking, mail
 from qyard.rules.jobs import ids, ledger, routing, runone
-from qyard.rules.reservations import course, recurrence, times
+from qyard.rules.reservations import course, overbooking, recurrence, times
 
 # For a running job without a walltime.
 _OPEN_ENDED = 5 * 365 * 86400
@@ -159,6 +159,11 @@ def wrap(state: State, job: Job, texts: dict[str, str]) -> Reservation:
     if not job.ask.walltime:
         texts.setdefault("delete_idle_time", _IDLE_TIME)
     when = Occurrence(job.run.started, end, job.run.placement)
+    # An operator may have extended or forced the job into time that is booked.
+    among = [*overbooking.bookings(state), overbooking.Booking(job.id, job.ask.place.sharing, [when])]
+    for vnode, names in overbooking.find(state, among, by_vnode(when.placement).keys()).items():
+        if job.id in names and (other := min(names - {job.id}, default="")):
+            raise PbsError(errors.BADTSPEC, f"{other} has booked {vnode} before the job's walltime ends")
     return _create(state, Caller(job.owner, job.host), "R", texts, job.ask, [when], job.id)
 
 

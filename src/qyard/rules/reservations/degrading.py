@@ -1,17 +1,25 @@
-"""Marks the reservations that have lost a vnode, so that the scheduler looks for another."""
+"""Marks the reservations that have lost a vnode, or room on one, so that the scheduler looks for another."""
+
+from collections.abc import Set
 
 from qyard.model.effects import RESERVATION
 from qyard.model.placement import by_vnode
 from qyard.model.reservation import Reservation
 from qyard.model.state import State
+from qyard.rules.reservations import overbooking
 
 # A MoM that is only restarting, or has yet to find a restarted server, must not cost a reservation its vnodes.
 GRACE_SECONDS = 10
 
+_Maintenance = list[tuple[int, int, Set[str]]]
+
 
 def review(state: State) -> None:
+    overbooked = overbooking.find(state, overbooking.bookings(state), state.shrunk)
+    state.shrunk = set(overbooked)
     if not state.reservations:
         return
+    squeezed = set[str]().union(*overbooked.values())
     lost = {
         vnode.name
         for vnode in state.vnodes.values()
@@ -19,10 +27,11 @@ def review(state: State) -> None:
         or vnode.offline
         or (not vnode.mom.connected and state.now - vnode.mom.silent_since >= GRACE_SECONDS)
     }
-    maintenance = [one for one in state.reservations.values() if one.maintenance]
+    closed = [one.current for one in state.reservations.values() if one.maintenance]
+    maintenance: _Maintenance = [(one.start, one.end, by_vnode(one.placement).keys()) for one in closed]
     for reservation in state.reservations.values():
         if reservation.confirmed and not reservation.maintenance:
-            degraded = bool(lost or maintenance) and _suffers(reservation, lost, maintenance)
+            degraded = reservation.id in squeezed or _suffers(reservation, lost, maintenance)
             if degraded != reservation.degraded:
                 reservation.degraded = degraded
                 state.save("reservation", reservation.id, reservation)
@@ -31,13 +40,15 @@ def review(state: State) -> None:
                 state.log(RESERVATION, "Resv", reservation.id, text)
 
 
-def _suffers(reservation: Reservation, lost: set[str], maintenance: list[Reservation]) -> bool:
-    windows = [(one.current.start, one.current.end, by_vnode(one.current.placement).keys()) for one in maintenance]
-    for occurrence in reservation.occurrences:
-        names = by_vnode(occurrence.placement).keys()
-        if not lost.isdisjoint(names):
-            return True
-        for start, end, taken in windows:
-            if start < occurrence.end and occurrence.start < end and not taken.isdisjoint(names):
+def _suffers(reservation: Reservation, lost: set[str], maintenance: _Maintenance) -> bool:
+    placement, windows = None, []
+    for one in reservation.occurrences if lost or maintenance else ():
+        # Most occurrences are where the one before is.
+        if one.placement is not placement and one.placement != placement:
+            placement, names = one.placement, by_vnode(one.placement).keys()
+            if not lost.isdisjoint(names):
                 return True
+            windows = [(start, end) for start, end, taken in maintenance if not taken.isdisjoint(names)]
+        if windows and any(start < one.end and one.start < end for start, end in windows):
+            return True
     return False

@@ -7,7 +7,7 @@ from qyard.model.errors import PbsError
 from qyard.model.explanation import Explanation, Reason, Start
 from qyard.model.placement import by_vnode
 from qyard.model.reservation import Reservation
-from qyard.rules.reservations import course
+from qyard.rules.reservations import course, overbooking
 from qyard.rules.why.asker import Asker, listed, reason
 from qyard.rules.why.waiting import scheduling_off
 
@@ -49,6 +49,10 @@ def _losses(asker: Asker, reservation: Reservation) -> Iterator[Reason]:
     names = dict.fromkeys(name for one in reservation.occurrences for name in by_vnode(one.placement))
     if lost := [name for name in names if not state.vnodes[name].usable]:
         yield reason("nodes_down", f"It is degraded, with vnodes down or offline: {listed(lost)}.", vnodes=lost)
+    overbooked = overbooking.find(state, overbooking.bookings(state), state.shrunk & names.keys())
+    if small := [name for name, meeting in overbooked.items() if reservation.id in meeting]:
+        text = f"It is degraded, with vnodes that now have less than is booked on them: {listed(small)}."
+        yield reason("overbooked", text, vnodes=small)
     for other in [other for other in state.reservations.values() if other.maintenance]:
         window, taken = other.current, by_vnode(other.current.placement).keys()
         during = [one for one in reservation.occurrences if one.start < window.end and window.start < one.end]
