@@ -111,6 +111,9 @@ class State:
 
         # What follows from the above.
         self.counts: Counter[str] = Counter()
+        # Each owner's live jobs, and the jobs that count as more than one there.
+        self.footprints: Counter[str] = Counter()
+        self.large_jobs: dict[str, int] = {}
         self.assigned: dict[str, Amount] = {}
         self.hosts: dict[str, dict[str, None]] = {}
         self.host_slots: dict[str, set[int]] = {}

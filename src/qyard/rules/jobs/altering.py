@@ -14,7 +14,7 @@ from qyard.model.request import MANAGER, OPERATOR, SET, UNSET, Caller, Request
 from qyard.model.state import State
 from qyard.model.variables import split_variables
 from qyard.rules import access, asking
-from qyard.rules.jobs import dependencies, drafting, ending, gates, holds, ids, ledger, routing, runone
+from qyard.rules.jobs import dependencies, drafting, ending, footprint, gates, holds, ids, ledger, routing, runone
 from qyard.rules.jobs.transitions import refresh, set_accruing
 
 _LIMITS_WHILE_RUNNING = ("walltime", "cput", "soft_walltime")
@@ -32,11 +32,15 @@ def alter(state: State, request: Request, job: Job) -> None:
 def change(state: State, request: Request, job: Job) -> None:
     new, depend = revised(state, request, job)
     wanted = dependencies.read(state, request.caller, job, depend) if depend else None
+    if wanted or footprint.of(state, new) > footprint.of(state, job):
+        footprint.require_room(state, job.owner)
     _become(state, job, new)
     state.log(JOB_EVENT, "Job", job.id, f"Job Modified at request of {request.caller}")
     if depend == "":
         dependencies.drop(state, job)
     culprit = dependencies.apply(state, job, wanted) if wanted else None
+    if job.index is None:
+        footprint.remeasure(state, job)
     refresh(state, job)
     if culprit:
         ending.rule_out(state, job, culprit)

@@ -5,6 +5,7 @@ from qyard.model.limits import Entity
 from qyard.model.placement import add_amounts, by_vnode
 from qyard.model.state import State
 from qyard.model.values import Amount
+from qyard.rules.jobs import footprint
 
 # How long an interactive job waits for its qsub to come, or to come back.
 TERMINAL_SECONDS = 60
@@ -15,6 +16,8 @@ def admit(state: State, job: Job) -> None:
     state.jobs[job.id] = state.news.jobs[job.id] = job
     if job.index is not None:
         state.subjobs.setdefault(job.array_id, {})[job.id] = None
+    else:
+        footprint.enter(state, job)
     tally(state, job, 1)
     if job.state in ON_NODES:
         occupy(state, job, 1)
@@ -32,7 +35,9 @@ def retire(state: State, job: Job) -> None:
     tally(state, job, -1)
     del state.jobs[job.id]
     state.terminals.pop(job.id, None)
-    if job.index is not None:
+    if job.index is None:
+        footprint.leave(state, job)
+    else:
         siblings = state.subjobs[job.array_id]
         del siblings[job.id]
         if not siblings:

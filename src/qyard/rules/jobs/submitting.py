@@ -8,7 +8,7 @@ from qyard.model.queue import Queue
 from qyard.model.request import Request
 from qyard.model.state import State
 from qyard.rules import accounting, asking
-from qyard.rules.jobs import dependencies, drafting, ending, gates, ledger, routing
+from qyard.rules.jobs import dependencies, drafting, ending, footprint, gates, ledger, routing
 from qyard.rules.jobs.transitions import pending_state, refresh
 
 # How long a client may take to retry a submission.
@@ -53,6 +53,7 @@ def submit(state: State, request: Request, promised: int | None = None) -> str:
     culprit = None
     if wanted:
         culprit = dependencies.apply(state, job, wanted)
+        footprint.remeasure(state, job)
         refresh(state, job)
     accounting.queued(state, job)
     text = f"Job Queued at request of {caller}, owner = {caller}, job name = {job.name}, queue = {job.queue}"
@@ -68,6 +69,7 @@ def _check(
     state: State, request: Request, number: int
 ) -> tuple[Job, Queue, drafting.Parsed, dependencies.Wanted | None]:
     caller, options = request.caller, request.options
+    footprint.require_room(state, caller.user)
     queue = gates.find_queue(state, options.get("queue", ""))
     memo_key = (caller, queue, tuple(request.changes), tuple(request.edits))
     parsed: drafting.Parsed | None = state.memo.get(memo_key)

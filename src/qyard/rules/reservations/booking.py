@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from qyard.model import errors, values
+from qyard.model import bounds, errors, values
 from qyard.model.ask import Ask, join_select
 from qyard.model.attributes.jobs import RESERVATION
 from qyard.model.effects import Decided
@@ -54,6 +54,14 @@ def _require_allowed(state: State, user: str, host: str) -> None:
         raise PbsError(errors.RESVAUTH_U, f"{user} is shut out by the server's {barring}")
 
 
+def _require_room(state: State, user: str, occurrences: int) -> None:
+    own = [len(one.occurrences) for one in state.reservations.values() if one.owner == user]
+    most, most_occurrences = bounds.RESERVATIONS_PER_USER, bounds.OCCURRENCES_PER_USER
+    if len(own) >= most or sum(own) + occurrences > most_occurrences:
+        hint = f"the limit for one user is {most} reservations, with {most_occurrences} occurrences among them"
+        raise PbsError(errors.RESVAUTH_U, hint)
+
+
 def _create(
     state: State,
     owner: Caller,
@@ -63,6 +71,7 @@ def _create(
     occurrences: list[Occurrence],
     job: str = "",
 ) -> Reservation:
+    _require_room(state, owner.user, len(occurrences))
     while f"{letter}{state.next_number}" in state.queues:
         state.next_number += 1
     number, now = state.next_number, int(state.now)
