@@ -12,7 +12,8 @@ from pathlib import Path
 import psutil
 
 from qyard import home as paths
-from qyard.client.connection import Connection, Unreachable, raise_refusal
+from qyard.client.connection import Connection, raise_refusal
+from qyard.client.protocol import Unreachable
 from qyard.daemon import process
 
 POLLERS = 200

@@ -31,8 +31,8 @@ def personal_conf() -> str:
 
 def read_lines(path: str) -> list[str]:
     """The lines of a file that a person wrote, whatever its line ends, byte-order mark or comments' encoding."""
-    with open(path, encoding="utf-8", errors="surrogateescape") as file:
-        return file.read().removeprefix("\ufeff").split("\n")
+    with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
+        return file.read().split("\n")
 
 
 class Home:

@@ -52,6 +52,13 @@ def test_a_job_from_submission_to_history(server, cluster):
     assert values(ifl.pbs_statjob(server, job, None, "x"))["Exit_status", None] == "0"
 
 
+def test_a_selection_that_is_refused_leaves_the_connection_usable(server, cluster):
+    job = submit(server)
+    assert ifl.pbs_selectjob(server, chain({"destination": "nowhere"}, ifl.EQ), None) is None
+    assert ifl.get_pbs_errno() == ifl.PBSE_UNKQUE
+    assert ifl.pbs_selectjob(server, chain({"destination": f"workq@{cluster.name}"}, ifl.EQ), None) == [job]
+
+
 def test_selection_and_deletion(server):
     jobs = [submit(server, Priority=priority) for priority in (1, 5, 9)]
     assert ifl.pbs_selectjob(server, chain({"Priority": 5}, ifl.GE), None) == jobs[1:]

@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qyard.client.connection import Connection, Reply
+from qyard.client.connection import Connection
+from qyard.client.protocol import Reply
 from qyard.commands import qmgr
 from qyard.commands.qmgr import hook_files
 from qyard.commands.qmgr.language import Unreadable, parse, quoted, statements
@@ -101,7 +102,9 @@ def test_print_hook_carries_the_contents_through_a_stand_in_server(tmp_path, mon
     def request(self, verb, targets, options, changes, data=b""):
         if options["command"] == "import":
             contents[options["content"]] = data
-        return Reply([], contents.get(options.get("content"), b""), [])
+        reply = Reply("svr")
+        reply.data = contents.get(options.get("content"), b"")
+        return reply
 
     monkeypatch.setattr(Connection, "request", request)
     monkeypatch.setattr(Connection, "status", lambda *_: [["#policy", "levent=queuejob,runjob"]])

@@ -5,7 +5,6 @@ The commands import modules of this package, and must start fast, so its own nam
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from qyard.client.api import Client
     from qyard.client.exceptions import (
         ConnectionLost,
         Denied,
@@ -16,8 +15,9 @@ if TYPE_CHECKING:
         Unreachable,
         WrongState,
     )
-    from qyard.client.records import Job, JobState, Node, Queue, Reservation, Server
-    from qyard.client.values import Size
+    from qyard.client.typed.api import Client
+    from qyard.client.typed.records import Job, JobState, Node, Queue, Reservation, Server
+    from qyard.client.typed.values import Size
     from qyard.model.explanation import Explanation
 
 __all__ = [
@@ -43,7 +43,8 @@ __all__ = [
 
 def __getattr__(name: str) -> object:
     if name in __all__:
-        from qyard.client import api, exceptions, records, values
+        from qyard.client import exceptions
+        from qyard.client.typed import api, records, values
 
         for module in (api, exceptions, records, values):
             if hasattr(module, name):

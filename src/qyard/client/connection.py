@@ -1,11 +1,12 @@
-"""The one way to the server: docs/protocol.md over its unix socket. Imports nothing dear."""
+"""The commands' way to the server: client/protocol.py over a blocking unix socket. Imports nothing dear."""
 
 import _socket
 import os
 import time
 
 from qyard import frame
-from qyard.client.retrying import PAUSE_SECONDS, Resends, awaits_mom
+from qyard.client import protocol
+from qyard.client.protocol import Attempts, Change, ConnectionLost, Refusal, Reply, Unreachable
 from qyard.home import SERVER_SOCKET, Home, SocketAddress
 from qyard.model import errors
 from qyard.model.errors import PbsError
@@ -13,46 +14,8 @@ from qyard.model.errors import PbsError
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
-    from typing import TypeVar
-
-    T = TypeVar("T")
-
-Change = tuple[str, str, str]
 
 _READ_BYTES = 8192
-
-
-class Unreachable(PbsError):
-    """There is no such server, or it is down. The request was not sent."""
-
-    def __init__(self, server: str, cause: str, code: int = errors.SYSTEM) -> None:
-        super().__init__(code, cause, message=f"cannot connect to server {server} (errno={code})")
-
-
-class ConnectionLost(Unreachable):
-    """The server went away before it answered, so it may or may not have done what was asked."""
-
-
-class Refusal(PbsError):
-    """One target of a request was refused."""
-
-    def __init__(self, target: str, code: str, message: str, hint: str = "", attribute: str = "") -> None:
-        super().__init__(int(code), hint, message=message, attribute=attribute)
-        self.target = target
-        self.args = (f"{target}: {self.args[0]}",) if target else self.args
-
-    @classmethod
-    def of(cls, target: str, error: PbsError) -> "Refusal":
-        return cls(target, str(error.code), error.message, error.hint, error.attribute)
-
-
-class Reply:
-    __slots__ = ("data", "refusals", "values")
-
-    def __init__(self, values: list[str], data: bytes, refusals: list[Refusal]) -> None:
-        self.values = values
-        self.data = data
-        self.refusals = refusals
 
 
 def find_home() -> Home:
@@ -89,6 +52,7 @@ class Connection:
         self.server_name = self.home.server_name
         self._socket: _socket.socket | None = None
         self._unread = b""
+        self._reply: Reply | None = None
         self.check_server(server or ("" if home else _default_server()))
 
     def check_server(self, name: str) -> None:
@@ -112,9 +76,9 @@ class Connection:
                     opened.connect(address)
             except OSError as error:
                 opened.close()
-                if not (self.patient and awaits_mom(self.home, error, since)):
-                    raise cannot_connect(self.home, error) from None
-                time.sleep(PAUSE_SECONDS)
+                if not (self.patient and protocol.awaits_mom(self.home, error, since)):
+                    raise protocol.cannot_connect(self.home, error) from None
+                time.sleep(protocol.PAUSE_SECONDS)
             else:
                 self._socket = opened
                 return opened
@@ -122,7 +86,7 @@ class Connection:
     def close(self) -> None:
         if self._socket is not None:
             self._socket.close()
-        self._socket, self._unread = None, b""
+        self._socket, self._unread, self._reply = None, b"", None
 
     def request(
         self,
@@ -136,48 +100,14 @@ class Connection:
         timeout: float | None = None,
     ) -> Reply:
         """Raises PbsError if the whole request is refused, and TimeoutError if the server is silent for too long."""
-        return self._insist(
-            verb,
-            options or {},
-            lambda sent: self._reply(self._send(verb, targets or [], sent, changes or [], data), on_note, timeout),
-        )
-
-    def _insist(self, verb: str, options: dict[str, str], ask: "Callable[[dict[str, str]], T]") -> "T":
-        resends, lost = Resends(self.home if self._on_demand and self.patient else None, verb, options), None
+        attempts = Attempts(self.home, verb, options or {}, patient=self.patient and self._on_demand)
         while True:
-            try:
-                return ask(resends.options)
-            except ConnectionLost as error:
-                lost = error
-                if not resends.take():
-                    raise
-            except Unreachable as error:
-                raise lost or error from None
-
-    def _reply(
-        self, opened: _socket.socket, on_note: "Callable[[list[str]], object] | None", timeout: float | None
-    ) -> Reply:
-        refusals = []
-        try:
-            if timeout is not None:
-                opened.settimeout(timeout)
-            while True:
-                fields, answer = self._receive(opened)
-                kind = fields.pop(0)
-                if kind == "fail":
-                    refusals.append(Refusal(*fields))
-                elif kind != "note":
-                    break
-                elif on_note:
-                    on_note(fields)
-            if timeout is not None:
-                opened.settimeout(None)
-        except BaseException:
-            self.close()  # The rest of this reply must not be taken for the next.
-            raise
-        if kind != "ok":
-            raise self._error(fields)
-        return Reply(fields, answer, refusals)
+            with attempts as sent:
+                reply = self._send(protocol.encode_request(verb, targets or [], sent, changes or [], data), timeout)
+                while (note := self._next(reply)) is not None:
+                    if on_note:
+                        on_note(note)
+                return reply
 
     def request_each(
         self, verb: str, targets: list[str], options: dict[str, str], changes: list[Change], data: bytes = b""
@@ -199,49 +129,41 @@ class Connection:
         conditions: list[Change] | None = None,
     ) -> "Iterator[list[str]]":
         """The pages of a status reply, as they arrive."""
-        opened, fields = self._insist(
-            "status", {"kind": kind, **options}, lambda sent: self._begin_status(targets, sent, conditions or [])
-        )
-        try:
-            while True:
-                frame_kind = fields.pop(0)
-                if frame_kind == "fail":
-                    on_refusal(Refusal(*fields))
-                elif frame_kind != "rows":
-                    break
-                elif fields:
-                    yield fields
-                fields, _ = self._receive(opened)
-        except BaseException:
-            self.close()
-            raise
-        if frame_kind != "ok":
-            raise self._error(fields)
+        attempts = Attempts(self.home, "status", {"kind": kind, **options}, patient=self.patient and self._on_demand)
+        while True:
+            with attempts as sent:  # Once a page has been passed on, it is too late to ask again.
+                reply = self._send(protocol.encode_request("status", targets, sent, conditions or [], b""))
+                page = self._next(reply)
+                break
+        while True:
+            refusals, reply.refusals = reply.refusals, []
+            for refusal in refusals:
+                on_refusal(refusal)
+            if page is None:
+                return
+            if page:
+                yield page
+            page = self._next(reply)
 
-    def _begin_status(
-        self, targets: list[str], options: dict[str, str], conditions: list[Change]
-    ) -> tuple[_socket.socket, list[str]]:
-        """The first frame of the reply. Until that has come, the request can be made again."""
-        opened = self._send("status", targets, options, conditions, b"")
-        try:
-            return opened, self._receive(opened)[0]
-        except BaseException:
-            self.close()
-            raise
+    def _send(self, message: bytes, timeout: float | None = None) -> Reply:
+        if self._reply and not self._reply.whole:
+            self.close()  # The rest of that reply must not be taken for this one.
+        delivered = self._delivered(message, timeout)
+        if not delivered and self._on_demand:
+            self.open()
+            delivered = self._delivered(message, timeout)
+        if not delivered:
+            raise Unreachable(self.server_name, "The server closed the connection")
+        self._reply = Reply(self.server_name)
+        return self._reply
 
-    def _send(
-        self, verb: str, targets: list[str], options: dict[str, str], changes: list[Change], data: bytes
-    ) -> _socket.socket:
-        message = encode_request(verb, targets, options, changes, data)
-        if self._socket and self._delivered(self._socket, message):
-            return self._socket
-        if self._on_demand and self._delivered(opened := self.open(), message):
-            return opened
-        raise Unreachable(self.server_name, "The server closed the connection")
-
-    def _delivered(self, opened: _socket.socket, message: bytes) -> bool:
+    def _delivered(self, message: bytes, timeout: float | None) -> bool:
+        if self._socket is None:
+            return False
         try:
-            opened.sendall(message, _socket.MSG_NOSIGNAL)
+            if self._socket.gettimeout() != timeout:
+                self._socket.settimeout(timeout)
+            self._socket.sendall(message, _socket.MSG_NOSIGNAL)
         except BaseException as error:
             self.close()
             if isinstance(error, ConnectionError):
@@ -249,52 +171,35 @@ class Connection:
             raise
         return True
 
-    def _receive(self, opened: _socket.socket) -> tuple[list[str], bytes]:
+    def _next(self, reply: Reply) -> list[str] | None:
+        """The next note or page, or None at the reply's end."""
+        while not reply.whole:
+            if (fields := reply.take(self._receive())) is not None:
+                return fields
+        return None
+
+    def _receive(self) -> bytes:
         received = self._unread
         while len(received) < frame.HEADER:
-            received += self._read(opened, _READ_BYTES, 0)
+            received += self._read(_READ_BYTES, 0)
         size = frame.length(received)
         while len(received) < size:
-            received += self._read(opened, size - len(received), _socket.MSG_WAITALL)
+            received += self._read(size - len(received), _socket.MSG_WAITALL)
         self._unread = received[size:]
-        return frame.decode(received[:size])
+        return received[:size]
 
-    def _read(self, opened: _socket.socket, count: int, flags: int) -> bytes:
+    def _read(self, count: int, flags: int) -> bytes:
         try:
-            received = opened.recv(count, flags)
+            received = self._socket.recv(count, flags) if self._socket else b""
         except ConnectionError:
             received = b""
+        except BaseException:
+            self.close()  # The server stops waiting on behalf of a caller who has given up.
+            raise
         if not received:
-            raise ConnectionLost(self.server_name, "The server closed the connection before it answered")
-        return received
-
-    def _error(self, fields: list[str]) -> PbsError:
-        if isinstance(error := error_of(self.home, fields), Unreachable):
             self.close()
-        return error
-
-
-def encode_request(verb: str, targets: list[str], options: dict[str, str], changes: list[Change], data: bytes) -> bytes:
-    try:
-        message = frame.encode(frame.join_request(verb, targets, options, changes), data)
-    except ValueError as error:
-        raise PbsError(errors.BADATVAL, str(error)) from None
-    if len(message) > frame.LIMIT:
-        raise PbsError(errors.PROTOCOL, f"a request may hold at most {frame.LIMIT >> 20} MiB")
-    return message
-
-
-def error_of(home: Home, fields: list[str]) -> PbsError:
-    """What an `error` frame stands for."""
-    code, message, hint, attribute = fields
-    if int(code) == errors.NOSERVER:  # From this host's MoM, which has waited for one.
-        return Unreachable(home.server_name, hint)
-    return PbsError(int(code), hint, message=message, attribute=attribute)
-
-
-def cannot_connect(home: Home, error: OSError) -> Unreachable:
-    cause = "Connection refused" if isinstance(error, FileNotFoundError) else str(error.strerror)
-    return Unreachable(home.server_name, cause)
+            raise ConnectionLost(self.server_name)
+        return received
 
 
 def raise_refusal(refusal: Refusal) -> None:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from qyard.client.connection import ConnectionLost as ConnectionLost
-from qyard.client.connection import Unreachable as Unreachable
 from qyard.client.options import UsageError
+from qyard.client.protocol import ConnectionLost as ConnectionLost
+from qyard.client.protocol import Unreachable as Unreachable
 from qyard.model import errors
 from qyard.model.errors import PbsError as PbsError
 

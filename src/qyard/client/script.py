@@ -1,36 +1,28 @@
 """Reads a job script, and finds the directives in it."""
 
 import os
+from codecs import BOM_UTF8
 
 from qyard.client.options import UsageError
 from qyard.model import bounds, errors
 from qyard.model.errors import PbsError
 
-_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
-_READ_BYTES = 1 << 16
 
-
-def read_script(path: str) -> bytes:
-    """Raises OSError."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        return read_open_script(descriptor)
-    finally:
-        os.close(descriptor)
-
-
-def read_open_script(descriptor: int) -> bytes:
-    parts, size = [], 0
-    while part := os.read(descriptor, _READ_BYTES):
-        parts.append(part)
-        if (size := size + len(part)) > bounds.SCRIPT_BYTES:
-            raise PbsError(errors.JOBSCRIPTMAXSIZE, f"a script may hold at most {bounds.SCRIPT_BYTES >> 20} MiB")
-    return b"".join(parts)
+def read_script(source: str | int) -> bytes:
+    """From a path or a descriptor. Raises OSError."""
+    script = bytearray()
+    with open(source, "rb", buffering=0, closefd=isinstance(source, str)) as file:
+        # In pieces, since a job that calls qsub may have less address space than the limit.
+        while piece := os.read(file.fileno(), 1 << 16):
+            script += piece
+            if len(script) > bounds.SCRIPT_BYTES:
+                raise PbsError(errors.JOBSCRIPTMAXSIZE, f"a script may hold at most {bounds.SCRIPT_BYTES >> 20} MiB")
+    return bytes(script)
 
 
 def clean_script(script: bytes) -> bytes:
     """The script as a shell needs it. Its first line tells how its lines end: other carriage returns are data."""
-    script = script.removeprefix(_BYTE_ORDER_MARK)
+    script = script.removeprefix(BOM_UTF8)
     first_end = script.find(b"\n")
     if script.find(b"\0", 0, len(script) if first_end < 0 else first_end) >= 0:
         hint = "save a script as UTF-8, not UTF-16. To run a program, write: qsub -- PROGRAM"

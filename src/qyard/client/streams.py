@@ -7,7 +7,8 @@ import time
 from collections.abc import Callable
 
 from qyard import frame
-from qyard.client.connection import Connection, Unreachable
+from qyard.client.connection import Connection
+from qyard.client.protocol import Unreachable
 from qyard.keeper import duplex
 from qyard.keeper.duplex import Duplex
 from qyard.model import errors

@@ -4,10 +4,12 @@ import os
 import time
 
 from qyard.client import syntax
-from qyard.client.connection import Change, Connection, ConnectionLost, Reply, Unreachable
+from qyard.client.connection import Connection
 from qyard.client.job_options import HERE, QSUB, RESOURCE, Origin, attributes_of, blame
 from qyard.client.options import Arguments, UsageError, illegal
+from qyard.client.protocol import PAUSE_SECONDS, Change, ConnectionLost, Reply, Unreachable
 from qyard.client.script import clean_script, directives
+from qyard.client.watching import wait_for
 from qyard.model import bounds, errors
 from qyard.model.errors import PbsError
 from qyard.model.variables import join_command, join_variables
@@ -17,7 +19,6 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 RETRY_SECONDS = 60
-_PAUSE_SECONDS = 0.1
 _ORIGIN_VARIABLES = ("HOME", "LANG", "LOGNAME", "PATH", "MAIL", "SHELL", "TZ")
 # Inside a job these describe that job, and -V must not hand them on to another.
 _JOB_VARIABLES = (
@@ -141,7 +142,7 @@ class Submission:
         deadline = None
         while True:
             try:
-                return self._send_once(connection, on_note)
+                return connection.request("submit", [], *self.request(connection.local), on_note=on_note)
             except Unreachable as error:
                 if self.job_id or (deadline is None and not isinstance(error, ConnectionLost)):
                     raise
@@ -149,7 +150,7 @@ class Submission:
                 if time.monotonic() > deadline:
                     cause = "The server went away before it answered, so the job may have been submitted"
                     raise ConnectionLost(connection.server_name, cause) from None
-                time.sleep(_PAUSE_SECONDS)
+                time.sleep(PAUSE_SECONDS)
             except PbsError as error:
                 if not self.adapt_to(error):
                     raise self._reworded(error) from None
@@ -160,9 +161,6 @@ class Submission:
             return False
         self._apply(error.hint)
         return True
-
-    def _send_once(self, connection: Connection, on_note: "Callable[[list[str]], None]") -> Reply:
-        return connection.request("submit", [], *self.request(connection.local), on_note=on_note)
 
     def request(self, local: "Callable[[str], str]" = str) -> tuple[dict[str, str], list[Change], bytes]:
         """The options, changes and data of `submit`. `local` takes the server's name off a queue's."""
@@ -180,23 +178,6 @@ class Submission:
             return error
         directive = self._job.directives.get(error.attribute)
         return _in_directive(complaint, directive) if directive else complaint
-
-
-def wait_for(connection: Connection, job_id: str, timeout: float | None = None) -> list[str]:
-    """A job's exit status and why it was deleted, however often the server restarts. Raises TimeoutError."""
-    deadline = None if timeout is None else time.monotonic() + timeout
-    while True:
-        left = None if deadline is None else max(deadline - time.monotonic(), _PAUSE_SECONDS)
-        try:
-            reply = connection.request("wait", [job_id], timeout=left)
-        except Unreachable:
-            if left == _PAUSE_SECONDS:
-                raise TimeoutError from None
-            time.sleep(_PAUSE_SECONDS)
-            continue
-        if reply.refusals:
-            raise reply.refusals[0]
-        return reply.values
 
 
 class DirectiveError(UsageError):

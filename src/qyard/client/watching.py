@@ -2,15 +2,15 @@
 
 import time
 
-from qyard.client.connection import Connection, ConnectionLost, Unreachable
+from qyard.client.connection import Connection
 from qyard.client.fields import rows
+from qyard.client.protocol import PAUSE_SECONDS, ConnectionLost, Unreachable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
 EVENT_FIELDS = 7
-_PAUSE_SECONDS = 0.2
 _NEVER_RAN = 3
 
 
@@ -46,10 +46,23 @@ def follow(connection: Connection, targets: list[str], on_news: "Callable[[Stand
         except Unreachable as error:
             if not (reached := reached or isinstance(error, ConnectionLost)):
                 raise
-            time.sleep(_PAUSE_SECONDS)
+            time.sleep(PAUSE_SECONDS)
         if jobs:
             targets = [job.id for job in jobs.values() if not job.is_over]
     return list(jobs.values())
+
+
+def wait_for(connection: Connection, job_id: str, timeout: float | None = None) -> list[str]:
+    """One job's exit status and why it was deleted, however long the server is away. Raises TimeoutError."""
+    deadline = None if timeout is None else time.monotonic() + timeout
+    while True:
+        left = None if deadline is None else max(deadline - time.monotonic(), PAUSE_SECONDS)
+        try:
+            return connection.request("wait", [job_id], timeout=left).accepted()
+        except Unreachable:
+            if left == PAUSE_SECONDS:
+                raise TimeoutError from None
+            time.sleep(PAUSE_SECONDS)
 
 
 def exit_code(status: str) -> int:

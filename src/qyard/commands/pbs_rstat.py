@@ -1,9 +1,10 @@
 import time
 
 from qyard.client import fields
-from qyard.client.connection import Connection, Refusal
+from qyard.client.connection import Connection
+from qyard.client.fields import RESERVATION_STATES
 from qyard.client.options import Arguments, Command, Option
-from qyard.client.reservation_states import RESERVATION_STATES
+from qyard.client.protocol import Refusal
 from qyard.commands.shared import listing
 from qyard.commands.shared.console import complain, run, write
 from qyard.commands.shared.targets import Targets

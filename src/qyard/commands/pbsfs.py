@@ -1,5 +1,6 @@
-from qyard.client.connection import Connection, Unreachable
+from qyard.client.connection import Connection
 from qyard.client.options import Arguments, Command, Option, UsageError
+from qyard.client.protocol import Unreachable
 from qyard.commands.shared.console import complain, run, write
 from qyard.model.errors import PbsError
 from qyard.model.text import printable

@@ -1,6 +1,7 @@
 from qyard.client import fields, syntax
-from qyard.client.connection import Change, Connection, Refusal
+from qyard.client.connection import Connection
 from qyard.client.options import Arguments, Command, Option, UsageError, illegal
+from qyard.client.protocol import Change, Refusal
 from qyard.commands.shared.console import run, write
 from qyard.commands.shared.targets import switches
 from qyard.model import errors

@@ -3,7 +3,7 @@ import os
 from qyard.client.connection import Connection
 from qyard.client.job_options import QSUB as COMMAND
 from qyard.client.options import Arguments, UsageError
-from qyard.client.script import read_open_script, read_script
+from qyard.client.script import read_script
 from qyard.client.submission import DirectiveError, Layer, Submission
 from qyard.client.watching import exit_code
 from qyard.commands.shared.console import complain, run, write
@@ -73,7 +73,7 @@ def _script(path: str) -> bytes:
     if not path:
         if os.isatty(0):
             complain("Job script will be read from standard input. Submit with CTRL+D.")
-        return read_open_script(0)
+        return read_script(0)
     try:
         return read_script(path)
     except IsADirectoryError:

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from qyard.client.connection import Change
 from qyard.client.ifl import constants
 from qyard.client.ifl.structures import assignments, attrl, operations
+from qyard.client.protocol import Change
 from qyard.model import errors
 from qyard.model.errors import PbsError
 

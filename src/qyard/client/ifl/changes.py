@@ -13,10 +13,7 @@ from qyard.model.errors import PbsError
 
 
 def _ask(connection: Connection, call: Call, data: bytes = b"") -> str:
-    reply = connection.request(*call, data)
-    if reply.refusals:
-        raise reply.refusals[0]
-    return " ".join(reply.values)
+    return " ".join(connection.request(*call, data).accepted())
 
 
 @returns_value

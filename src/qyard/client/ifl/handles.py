@@ -8,13 +8,12 @@ from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from qyard.client.connection import Connection, find_home
+from qyard.client.ifl.error_numbers import PBSE_NOCONNECTS
 from qyard.model import errors
 from qyard.model.errors import PbsError
 
 Rest = ParamSpec("Rest")
 Result = TypeVar("Result")
-
-_NO_CONNECTION = 15033
 
 
 class _Handle:
@@ -41,7 +40,7 @@ def returns_value(
     @wraps(call)
     def guarded(number: int, /, *rest: Rest.args, **named: Rest.kwargs) -> Result | None:
         if (handle := _handles.get(number)) is None:
-            _last.code = _NO_CONNECTION
+            _last.code = PBSE_NOCONNECTS
             return None
         with handle.lock:
             _last.code, handle.message = 0, None

@@ -1,11 +1,12 @@
 """The IFL calls that ask. A list with nothing in it is None, with pbs_errno 0."""
 
 from qyard.client import fields
-from qyard.client.connection import Change, Connection, Refusal, raise_refusal
+from qyard.client.connection import Connection
 from qyard.client.ifl import calls
 from qyard.client.ifl.calls import Text
 from qyard.client.ifl.handles import returns_value
 from qyard.client.ifl.structures import attrl, batch_status, each, full_name
+from qyard.client.protocol import Change, Refusal
 
 Found = batch_status | None
 
@@ -59,9 +60,14 @@ def pbs_selstat(connection: Connection, criteria: attrl | None, wanted: attrl | 
 @returns_value
 def pbs_selectjob(connection: Connection, criteria: attrl | None, extend: Text) -> list[str] | None:
     queues, conditions = calls.selection(criteria)
-    options = fields.columns(["job_state"]) | calls.job_options(extend)
-    pages = connection.status("job", queues, options, raise_refusal, conditions)
-    return calls.selected([job for page in pages for job in page[::2]], options) or None
+    options, refusals = fields.columns([]) | calls.job_options(extend), list[Refusal]()
+    pages = connection.status(
+        "job", calls.status_targets(connection.local, queues), options, refusals.append, conditions
+    )
+    jobs = [job for page in pages for job in page]
+    if refusals:
+        raise refusals[0]
+    return calls.selected(jobs, options) or None
 
 
 @returns_value

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from qyard.client.connection import Change
 from qyard.client.ifl import constants
+from qyard.client.protocol import Change
 from qyard.model import errors
 from qyard.model.errors import PbsError
 

@@ -1,8 +1,9 @@
 """Shows hosts and vnodes, and takes hosts out of service."""
 
 from qyard.client import fields
-from qyard.client.connection import Change, Connection, Refusal
+from qyard.client.connection import Connection
 from qyard.client.options import Arguments, Command, Option, UsageError
+from qyard.client.protocol import Change, Refusal
 from qyard.commands.pbsnodes.summary import jobs_on, write_summary
 from qyard.commands.shared import listing
 from qyard.commands.shared.console import complain, run, write

@@ -5,7 +5,6 @@ import binascii
 from qyard.commands.qmgr.language import Unreadable
 
 CONTENTS = ("application/x-python", "application/x-config")
-_LINE_BYTES = 57
 
 
 def parse_transfer(command: str, words: list[str]) -> tuple[str, bool, str]:
@@ -19,7 +18,9 @@ def parse_transfer(command: str, words: list[str]) -> tuple[str, bool, str]:
 
 
 def to_base64(data: bytes) -> bytes:
-    return b"".join([binascii.b2a_base64(data[at : at + _LINE_BYTES]) for at in range(0, len(data), _LINE_BYTES)])
+    import base64  # It is dear.
+
+    return base64.encodebytes(data)
 
 
 def from_base64(text: bytes) -> bytes:

@@ -1,6 +1,6 @@
 """Reads qmgr's directives: COMMAND KIND [NAME,...] [ATTRIBUTE [OPERATION VALUE],...]."""
 
-from qyard.client.connection import Change
+from qyard.client.protocol import Change
 from qyard.client.syntax import QUOTES
 
 TYPE_CHECKING = False

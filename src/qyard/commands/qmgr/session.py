@@ -1,7 +1,8 @@
 """Carries out directives."""
 
 from qyard.client import fields
-from qyard.client.connection import Connection, Refusal, Unreachable, names_server
+from qyard.client.connection import Connection, names_server
+from qyard.client.protocol import Refusal, Unreachable
 from qyard.commands.qmgr import display, dump, hook_files, language
 from qyard.commands.qmgr.language import Directive, Unreadable
 from qyard.commands.qmgr.source import Source

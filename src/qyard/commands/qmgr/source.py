@@ -23,7 +23,7 @@ class Source:
     def _read(self, prompt: str) -> str | None:
         if not self.is_terminal:
             raw = sys.stdin.buffer.readline()
-            line = raw.decode("utf-8", "surrogateescape").removeprefix("\ufeff")
+            line = raw.decode("utf-8-sig", "surrogateescape")
             self.is_dump = self.is_dump or line.startswith(HEADINGS)
             return line if raw else None
         try:

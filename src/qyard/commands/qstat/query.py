@@ -1,8 +1,9 @@
 """Turns qstat's operands and filters into status requests."""
 
 from qyard.client import fields
-from qyard.client.connection import Change, Connection, Refusal
+from qyard.client.connection import Connection
 from qyard.client.options import Arguments
+from qyard.client.protocol import Change, Refusal
 from qyard.client.syntax import is_job_id
 from qyard.commands.shared.console import complain
 from qyard.model import errors

@@ -8,8 +8,9 @@ import socket
 from collections.abc import Callable
 from contextlib import suppress
 
-from qyard.client.connection import Connection, Unreachable
+from qyard.client.connection import Connection
 from qyard.client.options import Arguments, Command, Option, UsageError, illegal
+from qyard.client.protocol import Unreachable
 from qyard.cluster import SetupError, files, units
 from qyard.commands.qyard import down, up
 from qyard.commands.shared import homes, membership

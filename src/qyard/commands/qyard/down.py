@@ -5,9 +5,10 @@ import signal
 import time
 from contextlib import suppress
 
-from qyard.client.connection import Connection, Unreachable, raise_refusal
+from qyard.client.connection import Connection, raise_refusal
 from qyard.client.fields import columns
 from qyard.client.options import Arguments, Command, Option, UsageError
+from qyard.client.protocol import Unreachable
 from qyard.commands.shared import homes
 from qyard.commands.shared.console import write
 from qyard.daemon import process

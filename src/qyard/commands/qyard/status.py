@@ -3,9 +3,10 @@
 import os
 from collections import Counter
 
-from qyard.client.connection import Connection, Unreachable, find_home, raise_refusal
+from qyard.client.connection import Connection, find_home, raise_refusal
 from qyard.client.fields import columns, rows
 from qyard.client.options import Arguments, Command
+from qyard.client.protocol import Unreachable
 from qyard.commands.shared import homes
 from qyard.commands.shared.console import write
 from qyard.daemon.process import holder

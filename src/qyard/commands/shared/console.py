@@ -3,8 +3,9 @@
 import os
 
 from qyard import __version__
-from qyard.client.connection import Connection, Unreachable
+from qyard.client.connection import Connection
 from qyard.client.options import Arguments, Command, UsageError
+from qyard.client.protocol import Unreachable
 from qyard.model.errors import PbsError
 from qyard.model.text import printable
 

@@ -1,7 +1,8 @@
 """Makes one request for many jobs, reservations or queues, and reports those that are refused."""
 
-from qyard.client.connection import Change, Connection, Refusal, Unreachable
+from qyard.client.connection import Connection
 from qyard.client.options import Arguments, Command, Option, UsageError, illegal
+from qyard.client.protocol import Change, Refusal, Unreachable
 from qyard.client.syntax import is_job_id, is_reservation_id
 from qyard.commands.shared.console import complain, report_unreachable, run
 from qyard.model import errors

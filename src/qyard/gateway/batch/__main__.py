@@ -39,9 +39,8 @@ async def _serve(gateway: Gateway, listener: socket.socket) -> None:
     loop, office = asyncio.get_running_loop(), gateway.office
     stopped = lifetime.handle_signals(office.logbook)
     server = await asyncio.start_server(gateway.serve, sock=listener, backlog=socket.SOMAXCONN)
-    news = "The batch protocol is served on {}:{}, with ".format(*listener.getsockname()) + " and ".join(
-        gateway.methods
-    )
+    address, port = listener.getsockname()
+    news = f"The batch protocol is served on {address}:{port}, with {' and '.join(gateway.methods)}"
     office.log(SYSTEM, "Svr", office.home.server_name, news)
     print(news)
     process.announce_ready()

@@ -18,10 +18,8 @@ _TRANSFERS = (constants.MGR_CMD_IMPORT, constants.MGR_CMD_EXPORT)
 
 
 async def answer(upstream: Upstream, local: Local, request: Request) -> bytes:
-    reply = await upstream.request(*_call(local, request))
-    if reply.refusals:
-        raise reply.refusals[0]
-    return replies.text(replies.TEXT, " ".join(reply.values)) if request.kind in _WITH_TEXT else replies.DONE
+    values = (await upstream.request(*_call(local, request))).accepted()
+    return replies.text(replies.TEXT, " ".join(values)) if request.kind in _WITH_TEXT else replies.DONE
 
 
 def _call(local: Local, request: Request) -> Call:

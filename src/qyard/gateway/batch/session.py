@@ -14,6 +14,7 @@ from qyard.gateway.batch.munge import Munge
 from qyard.gateway.batch.requests import Kind, Request
 from qyard.gateway.holdings import holding
 from qyard.model import errors
+from qyard.model.effects import SECURITY
 from qyard.model.errors import PbsError
 
 MUNGE = "munge"
@@ -21,7 +22,6 @@ _STRANGER_SECONDS = 60
 _IDLE_SECONDS = 900
 _WATCH_SECONDS = 10
 _STRANGERS_PER_ADDRESS = 2_000
-_SECURITY_EVENT = 0x20
 _log = logging.getLogger("gateway")
 
 
@@ -87,7 +87,7 @@ class Session:
                 del gateway.strangers_from[address]
 
     def _note(self, error: PbsError) -> None:
-        self._gateway.office.log(_SECURITY_EVENT, "Req", self._peer.address, f"Connection refused: {error}")
+        self._gateway.office.log(SECURITY, "Req", self._peer.address, f"Connection refused: {error}")
 
     def _allow(self, seconds: float) -> None:
         self._deadline = time.monotonic() + seconds

@@ -3,9 +3,10 @@
 from collections.abc import AsyncIterator
 
 from qyard.client import fields
-from qyard.client.connection import Change, Refusal, raise_refusal
+from qyard.client.connection import raise_refusal
 from qyard.client.ifl import attribute_names, calls, constants
 from qyard.client.ifl.structures import attrl, each, full_name
+from qyard.client.protocol import Change, Refusal
 from qyard.gateway.batch import dis, replies
 from qyard.gateway.batch.requests import Kind, Request
 from qyard.gateway.upstream import Upstream

@@ -5,16 +5,15 @@ import os
 import time
 from contextlib import closing
 
-from qyard.client.connection import Change, ConnectionLost, Unreachable
 from qyard.client.ifl.calls import Call
 from qyard.client.options import UsageError
+from qyard.client.protocol import PAUSE_SECONDS, Change, ConnectionLost, Unreachable
 from qyard.client.script import clean_script
 from qyard.gateway.upstream import Upstream
 from qyard.model import bounds, errors
 from qyard.model.errors import PbsError
 from qyard.model.variables import split_command
 
-_PAUSE_SECONDS = 0.1
 # How long a submission waits for a server that has gone. Clients wait for three hours.
 _PATIENCE_SECONDS = 3600
 # Each has the server or the MoM call qsub back.
@@ -42,11 +41,10 @@ class Submission:
     async def submit_at_once(self) -> str:
         """For a job without a script."""
         try:
-            return (await self._upstream.request("submit", None, self._options | self._defaults, self._changes)).values[
-                0
-            ]
+            reply = await self._upstream.request("submit", None, self._options | self._defaults, self._changes)
         except ConnectionLost:
             return await self._submit_again(b"")
+        return reply.values[0]
 
     async def name(self) -> None:
         options = self._options | self._defaults | {"script_follows": "1"}
@@ -81,7 +79,7 @@ class Submission:
             except PbsError as error:
                 if not _server_has_changed(error):
                     raise
-                await asyncio.sleep(_PAUSE_SECONDS)
+                await asyncio.sleep(PAUSE_SECONDS)
         raise PbsError(errors.SYSTEM, "the server went away before it answered, so the job may have been submitted")
 
     async def _renew_promise(self) -> None:

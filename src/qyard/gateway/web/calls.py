@@ -12,8 +12,9 @@ from weakref import WeakValueDictionary
 
 from aiohttp import web
 
-from qyard.client.connection import Change, Refusal, raise_refusal
+from qyard.client.connection import raise_refusal
 from qyard.client.fields import columns, rows
+from qyard.client.protocol import Change, Refusal
 from qyard.daemon.logbook import Logbook
 from qyard.gateway.upstream import Upstream
 from qyard.gateway.web.schemas import Nothing
@@ -94,9 +95,7 @@ class Call:
     ) -> list[str]:
         async with self.gateway.upstream(self.bearer.user, self.bearer.host) as upstream:
             reply = await upstream.request(verb, targets, options, changes, data)
-        if reply.refusals:
-            raise reply.refusals[0]
-        return reply.values
+        return reply.accepted()
 
     async def pages(
         self,

@@ -2,8 +2,8 @@
 
 from msgspec import structs
 
-from qyard.client.connection import Change
 from qyard.client.exceptions import Denied
+from qyard.client.protocol import Change
 from qyard.gateway.web import translate
 from qyard.gateway.web.calls import Accepted, Call
 from qyard.gateway.web.listing import one_name

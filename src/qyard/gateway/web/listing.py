@@ -3,8 +3,8 @@
 import heapq
 import json
 
-from qyard.client.connection import Change, Refusal
 from qyard.client.fields import columns, rows
+from qyard.client.protocol import Change, Refusal
 from qyard.gateway.web import translate
 from qyard.gateway.web.calls import Call
 from qyard.gateway.web.schemas import Listed, ListedJobs, Nothing, Shown

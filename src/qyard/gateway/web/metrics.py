@@ -6,7 +6,7 @@ from collections.abc import Callable
 from aiohttp import web
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
-from qyard.client.reservation_states import RESERVATION_STATES
+from qyard.client.fields import RESERVATION_STATES
 from qyard.gateway.web.calls import Call
 from qyard.gateway.web.schemas import Nothing
 from qyard.model.values import parse_size

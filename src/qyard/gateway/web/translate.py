@@ -3,7 +3,7 @@
 import re
 
 from qyard.client import fields
-from qyard.client.connection import Change
+from qyard.client.protocol import Change
 from qyard.gateway.web.schemas import Attributes, Scalar
 from qyard.model import errors
 from qyard.model.errors import PbsError

@@ -5,9 +5,10 @@ import signal
 from functools import partial
 
 from qyard import home as paths
-from qyard.client.connection import Connection, Unreachable
+from qyard.client.connection import Connection
 from qyard.client.ifl.calls import Call
 from qyard.client.options import UsageError
+from qyard.client.protocol import Unreachable
 from qyard.commands.qyard._importing import directives, files
 from qyard.commands.qyard._importing.rehearsal import Rehearsal
 from qyard.commands.qyard._importing.report import Place, Report

@@ -3,8 +3,9 @@
 import time
 
 from qyard.client import fields
-from qyard.client.connection import Connection, Unreachable, raise_refusal
+from qyard.client.connection import Connection, raise_refusal
 from qyard.client.ifl.calls import Call
+from qyard.client.protocol import Unreachable
 from qyard.commands.qyard._importing.directives import ORDER
 from qyard.model.errors import PbsError
 from qyard.model.request import MANAGER, SET, Caller, Request

@@ -5,8 +5,9 @@ import re
 import shlex
 
 from qyard.client import fields
-from qyard.client.connection import Change, Connection
+from qyard.client.connection import Connection
 from qyard.client.options import Arguments, Command, Option, UsageError
+from qyard.client.protocol import Change
 from qyard.commands import qyard
 from qyard.commands.shared.guides import catalogue
 from qyard.model.errors import PbsError

@@ -8,13 +8,15 @@ from typing import Self, TypeVar
 import msgspec
 
 from qyard.client import fields
-from qyard.client.connection import Change, Connection, raise_refusal
+from qyard.client.connection import Connection, raise_refusal
 from qyard.client.exceptions import Denied, InvalidRequest, NotFound, typed_errors
 from qyard.client.job_options import RESOURCE, stream_path
-from qyard.client.records import Job, JobState, Node, Queue, Record, Reservation, Server
+from qyard.client.protocol import Change
 from qyard.client.script import read_script
-from qyard.client.submission import Layer, Submission, wait_for
-from qyard.client.values import Value, read_attributes, text_of
+from qyard.client.submission import Layer, Submission
+from qyard.client.typed.records import Job, JobState, Node, Queue, Record, Reservation, Server
+from qyard.client.typed.values import Value, read_attributes, text_of
+from qyard.client.watching import wait_for
 from qyard.home import Home
 from qyard.model import errors
 from qyard.model.explanation import Explanation
@@ -209,10 +211,7 @@ class Client:
         if not names and verb != "resv_submit":
             return []
         with typed_errors():
-            reply = self._connection.request(verb, names, options, changes)
-            if reply.refusals:
-                raise reply.refusals[0]
-        return reply.values
+            return self._connection.request(verb, names, options, changes).accepted()
 
     def _one(self, record: type[R], kind: str, name: Id, **options: str) -> R:
         found = self._status(record, kind, [_id(name)], options) if _id(name) else []

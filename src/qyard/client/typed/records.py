@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Any, Generic, TypeVar
 
-from qyard.client.reservation_states import RESERVATION_STATES
+from qyard.client.fields import RESERVATION_STATES
 
 T = TypeVar("T")
 Resources = dict[str, Any]

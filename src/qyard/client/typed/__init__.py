@@ -1,0 +1,1 @@
+"""`qyard.client.Client`, with its records and values. No command imports this."""
