@@ -4,6 +4,7 @@ import os
 import resource
 import subprocess
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
@@ -17,47 +18,83 @@ AS_NOBODY = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups")
 FAKETIME = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None)
 
 
-def runs_once_released(node, job, cause):
-    assert cause in node.job(job)["comment"]
-    node.out("qrls", "-h", "s", job)
-    assert node.finished(job)["Exit_status"] == 0 and node.text("ran") == "once\n"
-
-
-@needs_mounts
-@pytest.mark.parametrize("folder", ["mom_priv/jobs", "mom_priv/keeper", "aux"])
-def test_a_full_disk_on_a_node_runs_no_part_of_a_script_and_loses_no_job(new_node, folder):
-    node, path = new_node, new_node.home / folder
+@contextmanager
+def small_disk(node, path, mode=711):
     path.mkdir(parents=True)
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1m,mode=711", "tmpfs", path], check=True)
+    subprocess.run(["mount", "-t", "tmpfs", "-o", f"size=2m,mode={mode}", "tmpfs", path], check=True)
     try:
-        node.start()
-        node.running(running := node.submit(UNTIL_GO))
-        assert subprocess.run(["dd", "if=/dev/zero", f"of={path}/ballast"], capture_output=True).returncode
-        node.wait_for(job := node.submit("echo once >>ran", "-r", "n"), job_state="H")
-        (node.work / "go").touch()
-        assert node.finished(running)["Exit_status"] == 6
-        (path / "ballast").unlink()
-        runs_once_released(node, job, "No space left")
+        yield path
     finally:
         node.down()
         subprocess.run(["umount", "--lazy", path], check=True)
 
 
+def fill(path):
+    assert subprocess.run(["dd", "if=/dev/zero", f"of={path}/ballast"], capture_output=True).returncode
+
+
+def waits_for_room(node, cause, *options):
+    job = node.submit("echo once >>ran", "-r", "n", *options)
+    until(lambda: node.vnode(node.name)["state"] == "down")
+    assert cause in node.vnode(node.name)["comment"] and cause in node.out("pbsnodes", "-l")
+    assert node.wait_for(job, job_state="Q").get("run_count", 0) == 0
+    assert cause in " ".join(node.out("qyard", "why", job).split())
+    return job
+
+
+def runs_once(node, job):
+    assert node.finished(job).items() >= {"Exit_status": 0, "run_count": 1}.items() and node.text("ran") == "once\n"
+    assert node.vnode(node.name)["state"] == "free" and "comment" not in node.vnode(node.name)
+
+
+@needs_mounts
+@pytest.mark.parametrize("folder", ["mom_priv/jobs", "mom_priv/keeper", "aux", "spool", "../tmp"])
+def test_a_full_disk_on_a_node_takes_it_out_of_service_until_there_is_room(new_node, folder):
+    node = new_node
+    with small_disk(node, node.home / folder, 1777 if folder == "../tmp" else 711) as path:
+        node.start()
+        if folder == "../tmp":
+            node.configure(f"$tmpdir {path.resolve()}")
+        node.running(running := node.submit(UNTIL_GO))
+        fill(path)
+        job = waits_for_room(node, "No space left", *["-o", "nowhere/out"] * (folder == "spool"))
+        if folder == "aux":
+            node.crash("server")
+            node.revive("server")
+            until(lambda: "No space left" in node.vnode(node.name).get("comment", ""))
+        (node.work / "go").touch()
+        assert node.finished(running)["Exit_status"] == 6
+        assert node.read("server_priv/accounting").count(f";S;{job};") == 1
+        (path / "ballast").unlink()
+        runs_once(node, job)
+
+
+@needs_mounts
+def test_a_jobs_own_fault_leaves_the_node_in_service(new_node):
+    node = new_node
+    with small_disk(node, node.home / "mom_priv/keeper"):
+        node.start()
+        too_large = node.submit("true\n#" + "x" * 3_000_000)
+        assert "No space left" in node.wait_for(too_large, job_state="H")["comment"]
+        # Root has no limit on processes, and the owner gets the keeper's.
+        node.out("qyard", "down", "--home", node.home)
+        node.out("prlimit", "--nproc=0", "qyard", "up", "--detach", "--home", node.home)
+        over_limit = node.out(*AS_NOBODY, "qsub", "-d", node.work, "-S", "/bin/sh", stdin="true")
+        assert "cannot start a process as nobody" in node.wait_for(over_limit, job_state="H")["comment"]
+        assert node.perform("true")["Exit_status"] == 0
+        assert "out of service" not in node.read("server_logs")
+
+
 @needs_mounts
 def test_a_full_spool_is_named_in_the_comment_of_a_job_whose_output_it_cut_short(new_node):
-    node, spool = new_node, new_node.home / "spool"
-    spool.mkdir(parents=True)
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64k,mode=711", "tmpfs", spool], check=True)
-    try:
+    node = new_node
+    with small_disk(node, node.home / "spool") as spool:
         node.start()
-        direct = node.perform("head -c 200000 /dev/zero")
-        assert (direct["Exit_status"], len(direct["out"])) == (0, 200_000)
-        spooled = node.finished(node.submit("mkdir later; head -c 200000 /dev/zero; true", "-o", "later/out"))
-        assert "may be cut short" in spooled["comment"] and 0 < len(node.text("later/out")) < 200_000
+        direct = node.perform("head -c 3000000 /dev/zero")
+        assert (direct["Exit_status"], len(direct["out"])) == (0, 3_000_000)
+        spooled = node.finished(node.submit("mkdir later; head -c 3000000 /dev/zero; true", "-o", "later/out"))
+        assert "may be cut short" in spooled["comment"] and 0 < len(node.text("later/out")) < 3_000_000
         assert node.perform("echo after")["out"] == "after\n" and not os.listdir(spool)
-    finally:
-        node.down()
-        subprocess.run(["umount", "--lazy", spool], check=True)
 
 
 @needs_root
@@ -75,13 +112,13 @@ def test_running_out_of_processes_loses_no_job_and_no_daemon(new_node):
             node.out("prlimit", f"--pid={pid}", f"--nproc={most}:")
 
     limit(1)
-    node.wait_for(job := node.submit("echo once >>ran", "-r", "n"), job_state="H")
+    job = waits_for_room(node, "cannot start a process")
     (node.work / "go").touch()
     assert node.finished(running)["Exit_status"] == 6
+    until(lambda: not psutil.Process(node.keeper).children())
     limited = daemons
     limit(max(resource.getrlimit(resource.RLIMIT_NPROC)[0], 1000))
-    until(lambda: not psutil.Process(node.keeper).children())
-    runs_once_released(node, job, "process")
+    runs_once(node, job)
     assert [node.pid("server"), node.pid("mom"), node.keeper] == daemons
     assert "Traceback" not in node.read("server_logs")
 

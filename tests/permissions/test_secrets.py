@@ -6,6 +6,7 @@ import stat
 from contextlib import closing
 
 import pytest
+from support import until
 from support.people import ACCOUNTS, acting
 
 from qyard.client.connection import Connection
@@ -98,6 +99,8 @@ def test_without_query_other_jobs_a_stranger_sees_no_job(site, jobs):
         asked = text_of(answer for job in jobs for answer in questions(site, job))
         assert NAME not in listed + asked + files(site)[1] and OWNER not in asked
         assert jobs[0] in site.command(OWNER, "pbsnodes -av")[1]
+        until(lambda: site.command(STRANGER, f"ls {site.home}/mom_logs")[0])
+        assert "Started" not in site.command(STRANGER, f"tracejob {jobs[0]}")[1]
         with closing(Connection()) as watching, pytest.raises(StopIteration) as stopped:
             with acting(STRANGER):
                 watching.open()
@@ -106,6 +109,7 @@ def test_without_query_other_jobs_a_stranger_sees_no_job(site, jobs):
     finally:
         site.qmgr("unset server query_other_jobs")
     assert NAME in site.command(STRANGER, f"tracejob {jobs[0]}")[1]
+    until(lambda: "Started" in site.command(STRANGER, f"tracejob {jobs[0]}")[1])
 
 
 def change_both(site, job, note):

@@ -11,9 +11,9 @@ import traceback
 from collections import deque
 
 from qyard.keeper import wire
-from qyard.keeper.control import cgroups, processes
+from qyard.keeper.control import cgroups, processes, room
 from qyard.keeper.journal import Journal
-from qyard.keeper.plan import cause, outcome_of
+from qyard.keeper.plan import outcome_of
 from qyard.keeper.shepherd import serve
 from qyard.keeper.wire import Channel, line
 
@@ -33,6 +33,7 @@ class _Shepherd(Channel):
         self.run = b""
         self.mourning = False
         self.retiring = False
+        self.examining = False
         self.since = 0.0
 
 
@@ -160,10 +161,24 @@ class Hub:
                 self._waiting[run] = [text]
         elif verb in (b"memo", b"forget"):
             self._journal.add(verb, run, text)
+        elif verb == b"examine":
+            self._examine(text)
         elif run in self._waiting:
             self._waiting[run].append(text)
         else:
             self._send(self._busy.get(run), text)
+
+    def _examine(self, text: bytes) -> None:
+        if not (trouble := self._journal.trouble):
+            try:
+                shepherd = self._fork()
+            except OSError as error:
+                trouble = room.no_process(error)
+            else:
+                shepherd.examining = True
+                self._send(shepherd, text)
+                return
+        self._send(self._mom, line(b"fitness", b"-", trouble))
 
     def _hear_shepherd(self, shepherd: _Shepherd, verb: bytes, run: bytes, text: bytes) -> None:
         if verb == b"idle":
@@ -175,7 +190,10 @@ class Hub:
             return
         if verb == b"ended":
             self._release(shepherd)
-        if verb not in (b"log", b"packet"):
+        if verb == b"fitness":
+            shepherd.examining = False
+            self._retire(shepherd)
+        elif verb not in (b"log", b"packet"):
             self._journal.add(verb, run, text)
         self._send(self._mom, text)
 
@@ -187,6 +205,8 @@ class Hub:
     def _bury(self, shepherd: _Shepherd) -> None:
         if shepherd in self._idle:
             self._idle.remove(shepherd)
+        if shepherd.examining:
+            self._send(self._mom, line(b"fitness", b"-", "the process that checked it was killed"))
         if run := shepherd.run:
             self._release(shepherd)
             if shepherd.mourning:
@@ -213,14 +233,14 @@ class Hub:
             try:
                 starts.append((self._assign(run, mourning=lines[0].startswith(b"mourn")), lines))
             except OSError as error:
-                self._refuse(run, lines, f"cannot start a process: {cause(error)}")
+                self._refuse(run, lines, room.no_process(error))
         try:
             self._journal.commit(durably=bool(starts))
-        except OSError as error:
-            self._send(self._mom, line(b"log", b"-", note := f"cannot write the keeper's journal: {cause(error)}"))
+        except OSError:
+            self._send(self._mom, line(b"log", b"-", self._journal.trouble))
             for shepherd, lines in starts:
                 if not shepherd.mourning:
-                    self._refuse(shepherd.run, lines, note)
+                    self._refuse(shepherd.run, lines, self._journal.trouble)
                     self._release(shepherd)
                     self._idle.append(shepherd)
         for shepherd, lines in starts:

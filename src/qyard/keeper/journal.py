@@ -3,6 +3,8 @@
 import os
 import time
 
+from qyard.keeper.plan import cause
+
 _FILE = "journal"
 _SLACK_BYTES = 1 << 20
 # Any line survives a killed keeper once it is written. This is how long one may be at the mercy of a power cut.
@@ -13,6 +15,8 @@ class Journal:
     def __init__(self) -> None:
         self.runs: dict[bytes, dict[bytes, bytes]] = {}
         self.sync_at: float | None = None
+        # Why it cannot be written, for as long as it cannot.
+        self.trouble = ""
         self._pending: list[bytes] = []
         # Until it has been written afresh, the file may end in half a line.
         self._file: int | None = None
@@ -55,7 +59,8 @@ class Journal:
                 self.sync_at = None
             elif self.sync_at is None:
                 self.sync_at = now + _SYNC_SECONDS
-        except OSError:
+        except OSError as error:
+            self.trouble = f"cannot write the keeper's journal: {cause(error)}"
             self._limit = -1
             self.sync_at = now + _SYNC_SECONDS
             raise
@@ -81,4 +86,4 @@ class Journal:
         finally:
             os.close(folder)
         self._limit = 2 * self._size + _SLACK_BYTES
-        self.sync_at = None
+        self.sync_at, self.trouble = None, ""

@@ -3,6 +3,7 @@
 import json
 import os
 
+from qyard.keeper.control import room
 from qyard.keeper.control.cgroups import Cgroup, Layout
 from qyard.keeper.control.flock import Flock
 from qyard.keeper.plan import Outcome, cause, outcome_of
@@ -30,6 +31,11 @@ def serve(keeper: Channel, name: str, layout: Layout) -> None:
             verb, run, body = text.split(b" ", 2)
             if verb == b"retire":
                 return
+            if verb == b"examine":
+                own, users = json.loads(body)
+                flock.run = run
+                flock.report(b"fitness", room.examine(own, users, layout, name))
+                continue
             if verb == b"launch":
                 plan, payload = map(json.loads, body.decode().split("\t"))
                 try:
@@ -44,6 +50,8 @@ def serve(keeper: Channel, name: str, layout: Layout) -> None:
             else:
                 continue
             spent = len(text) > _HUGE_BYTES or outcome["fate"] == "retry"
+            if spent:  # before the node is examined, which a script that did not fit must not fail
+                slates.discard()
             flock.report(b"ended", outcome, flush=False)
             flock.report(b"spent" if spent else b"idle")
         write_will(folder, name, flock.run, outcome)  # The keeper may have died before it read the outcome.

@@ -78,6 +78,12 @@ class Welcome(Message):
     server: str
 
 
+class Privacy(Message):
+    """Whether users are kept from seeing each other's jobs. It follows Welcome, and any change."""
+
+    private: bool
+
+
 class HookSet(Message):
     """Every hook that a MoM runs, and the site's resources. It follows Welcome, and any change to them."""
 
@@ -176,6 +182,13 @@ class Hello(Message):
     host: str
     inventory: Inventory
     runs: list[tuple[str, int]]
+    trouble: str = ""
+
+
+class Fitness(Message):
+    """Why no job can begin on this host, or nothing once one can again."""
+
+    trouble: str
 
 
 class Started(AboutRun):
@@ -205,6 +218,8 @@ class Ended(AboutRun):
     note: str = ""
     stagein_failed: bool = False
     stageout_ok: bool | None = None
+    # It did not begin, and no other job would have.
+    node_fault: bool = False
 
 
 class HookEdits(Message):
@@ -230,5 +245,5 @@ class Done(Message):
     hint: str = ""
 
 
-Order = Welcome | HookSet | Launch | Kill | Discard | Amend | Signal | Pause | Tell | NodeFile | Packet | Stop
-Report = Hello | HookEdits | Inventory | Started | Usage | Exiting | Ended | Packet | Done
+Order = Welcome | Privacy | HookSet | Launch | Kill | Discard | Amend | Signal | Pause | Tell | NodeFile | Packet | Stop
+Report = Hello | Fitness | HookEdits | Inventory | Started | Usage | Exiting | Ended | Packet | Done

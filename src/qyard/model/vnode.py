@@ -20,11 +20,17 @@ SHARING_MODES = (
 class Mom:
     name: str
     connected: bool = False
-    # When it was last heard from, or when the server started.
+    # Why it takes no job, if it takes none.
+    trouble: str = ""
+    # When it was last heard from or went out of service, or when the server started.
     silent_since: float = 0.0
     # The jobs whose scripts it runs, and its vnodes.
     jobs: dict[str, None] = field(default_factory=dict)
     vnodes: dict[str, None] = field(default_factory=dict)
+
+    @property
+    def down(self) -> bool:
+        return not self.connected or bool(self.trouble)
 
 
 @dataclass(slots=True, eq=False)
@@ -67,7 +73,7 @@ class Vnode:
 
     @property
     def usable(self) -> bool:
-        return self.mom.connected and not self.stale and not self.offline
+        return not (self.mom.down or self.stale or self.offline)
 
     @property
     def queue(self) -> str:

@@ -12,7 +12,7 @@ from qyard.daemon import process
 from qyard.home import LINK_SOCKET, MOM_LOCK, MOM_LOGS, Home
 from qyard.keeper import wire
 from qyard.link.session import Session, stay_linked
-from qyard.model.messages import AboutRun, Hello, HookSet, Inventory, Order, Report, Stop, Welcome
+from qyard.model.messages import AboutRun, Hello, HookSet, Inventory, Order, Privacy, Report, Stop, Welcome
 from qyard.mom import folders
 from qyard.mom.definitions import ConfigError
 from qyard.mom.host import Host
@@ -30,6 +30,10 @@ _KEEPER_RETRY_SECONDS = 0.05, 5.0
 
 
 class Runs(Protocol):
+    @property
+    def trouble(self) -> str:
+        """Why no job can begin here, if none can."""
+
     def runs(self) -> dict[tuple[str, int], Report | None]:
         """Each with its latest report."""
 
@@ -143,7 +147,12 @@ class Agent:
         pause, longest = _KEEPER_RETRY_SECONDS
         while True:
             runner = self._runner = Runner(self._host, self._send)
-            await runner.custody.connect(self._home.path(folders.KEEPER))
+            try:
+                await runner.custody.connect(self._home.path(folders.KEEPER))
+            except OSError as error:
+                self._log.mom(f"cannot start the keeper: {error}", ERROR)
+                await asyncio.sleep(longest)
+                continue
             try:
                 greeted = [runner.ready, runner.custody.lost]
                 if not (await asyncio.wait(greeted, timeout=_GREETING_SECONDS, return_when=asyncio.FIRST_COMPLETED))[0]:
@@ -187,7 +196,7 @@ class Agent:
     def opened(self, session: Session) -> None:
         self._session = session
         runs = self._runner.runs()
-        session.send(Hello(self._home.host_name, self._inventory, list(runs)))
+        session.send(Hello(self._home.host_name, self._inventory, list(runs), self._runner.trouble))
         for report in filter(None, runs.values()):
             session.send(report)
         self._host.hooks.linked(self._send)
@@ -198,6 +207,8 @@ class Agent:
         for order in messages:
             if isinstance(order, Welcome):
                 self._log.mom(f"Hello from server {order.server}")
+            elif isinstance(order, Privacy):
+                self._log.restrict(order.private)
             elif isinstance(order, HookSet):
                 if not self._mock:
                     self._host.hooks.configure(order)

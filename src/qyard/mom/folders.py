@@ -11,6 +11,7 @@ KEEPER = "mom_priv/keeper"
 CONTAINMENT = "mom_priv/containment"
 ENVIRONMENT = "pbs_environment"
 NODE_FILES = "aux"
+SPOOL = "spool"
 
 _MODES = {
     PRIVATE: 0o751,
@@ -19,7 +20,7 @@ _MODES = {
     KEEPER: 0o700,
     MOM_LOGS: 0o755,
     NODE_FILES: 0o711,
-    "spool": 0o711,
+    SPOOL: 0o711,
     "undelivered": 0o755,
 }
 

@@ -190,6 +190,12 @@ class Inquiry:
             )
         return counts
 
+    def troubles(self) -> dict[str, str]:
+        """Why hosts that would suit it have gone out of service."""
+        parts = self._entry.kind.demand.shape.parts
+        moms = {node.vnode.mom for part in parts for host in part.layout.hosts for node in host if not node.usable}
+        return dict(sorted((mom.name, mom.trouble) for mom in moms if mom.trouble))
+
     @property
     def is_reachable(self) -> bool:
         """Whether it fits the vnodes that are in service, once they are idle."""

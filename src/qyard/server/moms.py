@@ -3,17 +3,22 @@
 import asyncio
 import itertools
 import logging
+import time
 from collections.abc import Callable
 
 from qyard.link.session import Session
 from qyard.model import errors
-from qyard.model.messages import Done, Hello, HookEdits, Inventory, Order, Packet, Report
+from qyard.model.messages import Done, Fitness, Hello, HookEdits, Inventory, Order, Packet, Report
 from qyard.model.state import State
 from qyard.rules import hook_edits
 from qyard.rules.cluster import moms
 from qyard.server.streams import Streams
 
+_BARRED_SECONDS = 60, 3600
+_BARRED = "the server could not take a report of its MoM, and ignores it for now; see the server's log"
 _log = logging.getLogger("link")
+# By host: until when it is ignored, and for how long it last was. This outlasts a reload of the state.
+_barred: dict[str, tuple[float, float]] = {}
 
 
 class Moms:
@@ -24,6 +29,7 @@ class Moms:
         self._sessions: dict[str, Session] = {}
         self._hosts: dict[Session, str] = {}
         self._used: set[Session] = set()
+        self._ignored: set[Session] = set()
         self._closed = False
         self.streams = Streams(state)
         self.tickets = itertools.count(1)
@@ -37,18 +43,40 @@ class Moms:
 
     def received(self, session: Session, messages: list[Report]) -> None:
         self._begin_turn()
-        try:
-            for message in messages:
-                if self._closed or session not in self._hosts:
-                    return
+        for message in messages:
+            if self._closed or session not in self._hosts:
+                return
+            try:
                 self._take(session, message)
-        except Exception:
-            _log.exception("A MoM's report could not be taken")
+            except Exception:
+                self._bar(session, message)
+
+    def _bar(self, session: Session, message: Report) -> None:
+        """The rules leave out bad values, so this is a fault of ours. The MoM would repeat the report at once."""
+        host = message.host if isinstance(message, Hello) else self._hosts[session]
+        shortest, longest = _BARRED_SECONDS
+        seconds = min(4 * _barred[host][1], longest) if host in _barred else shortest
+        _barred[host] = time.monotonic() + seconds, seconds
+        _log.exception("A report from %s could not be taken, so its MoM is ignored for %s seconds", host, seconds)
+        if isinstance(message, Packet | Done):  # These change no state.
+            self.closed(session)
+            session.close()
+        else:
             self._fail()
+
+    def _ignore(self, session: Session, host: str) -> None:
+        """The session stays open meanwhile, or the MoM would call again and again."""
+        self.closed(session)
+        self._ignored.add(session)
+        asyncio.get_running_loop().call_later(_barred[host][0] - time.monotonic(), session.close)
+        if host in self._state.moms:
+            moms.set_trouble(self._state, host, _BARRED)
 
     def _take(self, session: Session, message: Report) -> None:
         host = self._hosts[session]
-        if isinstance(message, Hello):
+        if isinstance(message, Hello) and _barred.get(message.host, (0, 0))[0] > time.monotonic():
+            self._ignore(session, message.host)
+        elif isinstance(message, Hello):
             if (old := self._sessions.get(message.host)) and old is not session:
                 self.closed(old)
                 old.close()
@@ -59,6 +87,8 @@ class Moms:
             session.close()
         elif isinstance(message, Inventory):
             moms.take_inventory(self._state, host, message)
+        elif isinstance(message, Fitness):
+            moms.set_trouble(self._state, host, message.trouble)
         elif isinstance(message, HookEdits):
             hook_edits.take_report(self._state, host, message)
         elif isinstance(message, Packet):
@@ -69,6 +99,7 @@ class Moms:
             moms.take_report(self._state, host, message)
 
     def closed(self, session: Session) -> None:
+        self._ignored.discard(session)
         host = self._hosts.pop(session, "")
         if host and not self._closed:
             del self._sessions[host]
@@ -105,5 +136,5 @@ class Moms:
 
     def close(self) -> None:
         self._closed = True
-        for session in list(self._hosts):
+        for session in [*self._hosts, *self._ignored]:
             session.close()

@@ -1,9 +1,10 @@
 """One run from its first file to its last, as its shepherd goes through it."""
 
+import errno
 import os
 from typing import Any
 
-from qyard.keeper.control import account, command, processes
+from qyard.keeper.control import account, command, processes, room
 from qyard.keeper.control.cgroups import Cgroup
 from qyard.keeper.control.flock import Flock
 from qyard.keeper.control.meter import Meter
@@ -21,6 +22,7 @@ from qyard.keeper.storage.staging import Staging
 from qyard.keeper.storage.streams import Streams
 
 _NOT_BEGUN = ("unstarted", "failed", "stagein", "retry", "refused", "hook_rerun")
+_SHORTAGES = (errno.EAGAIN, errno.ENOMEM, errno.ENFILE, errno.EMFILE)
 
 
 class Life:
@@ -63,7 +65,9 @@ class Life:
         except Failure as failure:
             self._fail(self._called_off or failure)
         except OSError as error:
-            self._fail(Failure("lost" if self._script else "retry", f"the node failed: {cause(error)}"))
+            self._fail(
+                Failure("lost", f"the node failed: {cause(error)}") if self._script else Failure("retry", cause(error))
+            )
         return self._finish()
 
     def mourn(self, remains: Remains, folder: str) -> Outcome:
@@ -93,6 +97,8 @@ class Life:
             with files.account.acting():
                 streams.open_direct(keep=plan["rerun"])
             streams.open_spooled()
+        room.require_space(os.path.dirname(plan["tmpdir"]))
+        streams.require_space()
         slates.scratch.make(plan["tmpdir"], files.account)
         if "sandbox" in plan:
             self._make_sandbox()
@@ -110,6 +116,8 @@ class Life:
         return Program(start, environment, directory.rstrip("/") or "/", streams.output, streams.error, files.account)
 
     def _make_sandbox(self) -> None:
+        if os.path.isabs(self._plan["sandbox"]):
+            room.require_space(os.path.dirname(self._files.jobdir))
         try:
             with self._files.account.acting():
                 os.mkdir(self._files.jobdir, 0o700)
@@ -144,9 +152,9 @@ class Life:
         self._meter.confine()
         try:
             self._outcome["session"] = self._flock.adopt(spawn(program))
-        except (BlockingIOError, MemoryError):
-            raise Failure("retry", "the node has no room for another process") from None
         except (OSError, ValueError) as error:
+            if isinstance(error, OSError) and error.errno in _SHORTAGES:
+                raise Failure("retry", f"cannot start a process as {self._plan['user']}: {error.strerror}") from None
             assert self._streams
             self._outcome["status"], self._outcome["note"] = CANNOT_EXECUTE, program.complaint(error)
             self._streams.tell(self._outcome["note"])

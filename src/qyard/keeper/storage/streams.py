@@ -7,6 +7,7 @@ end. What cannot be copied either is kept among the undelivered files.
 import os
 import stat
 
+from qyard.keeper.control import room
 from qyard.keeper.plan import Stream
 from qyard.keeper.storage.files import Files, create_for, unlink, write_all
 
@@ -49,6 +50,11 @@ class Streams:
         for number, stream in enumerate(self._streams):
             if number not in self._descriptors:
                 self._descriptors[number] = create_for(self._files.account, self._spool(stream), os.O_APPEND, 0o666)
+
+    def require_space(self) -> None:
+        """A job must not begin if what it writes would be lost."""
+        for number in self._descriptors.keys() - self._direct.keys():
+            room.require_space(os.path.dirname(self._spool(self._streams[number])))
 
     def reopen(self) -> None:
         """For a shepherd that takes over from another."""

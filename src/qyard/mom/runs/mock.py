@@ -49,6 +49,8 @@ class _Pretence:
 
 
 class MockRunner:
+    trouble = ""
+
     def __init__(self, send: Callable[[Report], None]) -> None:
         self._send = send
         self._runs: dict[tuple[str, int], _Pretence] = {}

@@ -13,7 +13,7 @@ def key_of(job: str, number: int) -> bytes:
     return b"%s/%d" % (job.encode(), number)
 
 
-def report_of(job: str, number: int, outcome: Outcome) -> Ended:
+def report_of(job: str, number: int, outcome: Outcome, node_fault: bool = False) -> Ended:
     fate = outcome["fate"]
     return Ended(
         job,
@@ -25,6 +25,7 @@ def report_of(job: str, number: int, outcome: Outcome) -> Ended:
         outcome["note"],
         stagein_failed=fate == "stagein",
         stageout_ok=outcome["delivered"],
+        node_fault=node_fault,
     )
 
 
@@ -43,6 +44,8 @@ class Run:
         # Where its shepherd waits for hooks.
         self.gate: dict[str, Any] | None = None
         self.discarded = False
+        # Whether the node is to blame that it did not begin. None until the node has been examined.
+        self.node_fault: bool | None = None
         # The latest step of the allocator or of hooks. Each waits for the one before.
         self.step: asyncio.Task[None] | None = None
         self._custody = custody

@@ -32,6 +32,7 @@ from qyard.mom.log import ERROR
 from qyard.mom.plans.planning import TIMES, limits_of
 from qyard.mom.plans.roles import node_file
 from qyard.mom.runs.custody import Custody
+from qyard.mom.runs.health import Health, is_suspect
 from qyard.mom.runs.job_hooks import JobHooks
 from qyard.mom.runs.run import Run, key_of, report_of
 
@@ -46,6 +47,7 @@ class Runner:
         self._pins = False
         self._hooks = JobHooks(host.hooks, host.log, host.home.server_name, self._runs.values)
         self.custody = Custody(self._hear)
+        self._health = Health(host, self.custody, send)
         # Done when the keeper has told of every run.
         self.ready = asyncio.get_running_loop().create_future()
 
@@ -53,11 +55,16 @@ class Runner:
         return {(run.job, run.number): run.report for run in self._runs.values()}
 
     @property
+    def trouble(self) -> str:
+        return self._health.trouble
+
+    @property
     def busy(self) -> bool:
         return any(run.outcome is None for run in self._runs.values())
 
     def close(self) -> None:
         self.custody.close()
+        self._health.close()
         for run in self._runs.values():
             if run.step:
                 run.step.cancel()
@@ -157,6 +164,8 @@ class Runner:
             run = self._runs[key] = Run(key, body, self.custody)
         elif verb == b"log":
             self._log.mom(body, ERROR)
+        elif verb == b"fitness":
+            self._health.hear(body)
         elif verb == b"hello":
             self._pins = body["pins"]
             self._host.note_containment(body["containment"])
@@ -222,10 +231,19 @@ class Runner:
             self._end(run, run.outcome)
 
     def _end(self, run: Run, outcome: Outcome) -> None:
-        if self._hooks.await_end(run):
+        if run.node_fault is None and is_suspect(outcome):
+            self._then(run, lambda: self._end_after_examining(run, outcome))
+        elif self._hooks.await_end(run):
             self._then(run, lambda: self._end_after_hooks(run, outcome))
         else:
             self._report_end(run, outcome)
+
+    async def _end_after_examining(self, run: Run, outcome: Outcome) -> None:
+        if run.node_fault is None:
+            run.node_fault = bool(trouble := await self._health.examine())
+            if trouble:
+                outcome["fate"], outcome["note"] = "retry", f"{self._host.home.host_name} is out of service: {trouble}"
+            self._end(run, outcome)
 
     async def _end_after_hooks(self, run: Run, outcome: Outcome) -> None:
         await self._hooks.close(run, outcome)
@@ -238,7 +256,7 @@ class Runner:
             outcome["used"] = run.used(outcome["used"])
         if outcome["session"] and run.report is None:
             self._log.job(run.job, f"Started, pid = {outcome['session']}")
-        run.report = ended = report_of(run.job, run.number, outcome)
+        run.report = ended = report_of(run.job, run.number, outcome, bool(run.node_fault))
         if ended.note:
             self._log.job(run.job, ended.note)
         used = " ".join(f"{name}={ended.used[name]}" for name in ("walltime", "cput", "mem") if name in ended.used)

@@ -1,26 +1,33 @@
 """What MoMs report, and what is done when one comes or goes."""
 
+from functools import lru_cache
+
 from msgspec.structs import replace
 
 from qyard.model import messages
-from qyard.model.effects import SYSTEM, Presence, Send
+from qyard.model.bounds import NUMBER
+from qyard.model.effects import ADMIN, SYSTEM, Presence, Send
 from qyard.model.job import EXITING, Job
 from qyard.model.messages import Discard, Ended, Exiting, Hello, Inventory, Order, Started, Usage
 from qyard.model.resources import Resource
 from qyard.model.state import State
+from qyard.model.text import printable
 from qyard.model.vnode import Mom
-from qyard.rules.cluster import hooks, resources, vnodes
+from qyard.rules.cluster import hooks, resources, settings, vnodes
 from qyard.rules.jobs import crews, ending, sisters, starting
 from qyard.rules.jobs.transitions import set_state
 from qyard.rules.reservations.degrading import GRACE_SECONDS
+
+_TROUBLE_LENGTH = 500
 
 
 def hello(state: State, greeting: Hello) -> None:
     """Begin a session: put right every difference between the MoM's runs and the server's."""
     mom = vnodes.find_mom(state, greeting.host)
     _set_connected(state, mom, True)
+    set_trouble(state, mom.name, greeting.trouble)
     take_inventory(state, mom.name, greeting.inventory)
-    orders: list[Order] = [messages.Welcome(state.name), hooks.for_moms(state)]
+    orders: list[Order] = [messages.Welcome(state.name), settings.privacy(state), hooks.for_moms(state)]
     known = set(greeting.runs)
     orders += [Discard(job_id, run) for job_id, run in greeting.runs if not _current(state, mom.name, job_id, run)]
     lost = []
@@ -52,13 +59,26 @@ def disconnected(state: State, name: str) -> None:
 
 
 def _set_connected(state: State, mom: Mom, connected: bool) -> None:
-    mom.connected, mom.silent_since = connected, state.now
+    mom.connected = connected
+    _announce(state, mom, "node up" if connected else "node down: communication closed")
+
+
+def set_trouble(state: State, name: str, trouble: str) -> None:
+    """It is not stored, since each session begins with it."""
+    mom, trouble = state.moms[name], printable(trouble[:_TROUBLE_LENGTH])
+    if trouble != mom.trouble:
+        mom.trouble = trouble
+        _announce(state, mom, f"node out of service: {trouble}" if trouble else "node back in service")
+
+
+def _announce(state: State, mom: Mom, text: str) -> None:
+    mom.silent_since = state.now
     for name in mom.vnodes:
         state.vnodes[name].changed = int(state.now)
     state.news.vnodes.update(mom.vnodes)
     state.effects.append(Presence(mom.name))
-    state.wake_at(state.now + (0 if connected else GRACE_SECONDS), "degraded")
-    state.log(SYSTEM, "Node", mom.name, "node up" if connected else "node down: communication closed")
+    state.wake_at(state.now + (GRACE_SECONDS if mom.down else 0), "degraded")
+    state.log(SYSTEM, "Node", mom.name, text)
 
 
 def check_silence(state: State, name: str) -> None:
@@ -93,12 +113,31 @@ def _current(state: State, mom: str, job_id: str, run: int) -> Job | None:
     return job if job and job.run_number == run and crews.holds(job, mom) else None
 
 
+@lru_cache(maxsize=4096)
+def _is_amount(resource: Resource, text: str) -> bool:
+    try:
+        resource.canonical(text)
+        return abs(resource.amount(text)) <= NUMBER
+    except ValueError:
+        return False
+
+
+def _drop_unreadable(state: State, job: Job, mom: str, used: dict[str, str]) -> None:
+    """Sums, fairshare and listings all take these for numbers."""
+    for name, text in list(used.items()):
+        if (resource := state.catalog.get(name)) and resource.numeric and not _is_amount(resource, text):
+            del used[name]
+            state.log(ADMIN, "Job", job.id, f"Not taken from {mom}: resources_used.{name} = {text[:80]}")
+
+
 def take_report(state: State, mom: str, report: Started | Usage | Exiting | Ended) -> None:
     if (job := _current(state, mom, report.job, report.run)) is None:
         state.effects.append(Send(mom, Discard(report.job, report.run)))
         return
     run = job.run
     assert run
+    if not isinstance(report, Exiting):
+        _drop_unreadable(state, job, mom, report.used)
     if run.crew:
         sisters.take_report(state, job, mom, report)
         return

@@ -5,7 +5,9 @@ from qyard.model.ask import parse_place, split_select
 from qyard.model.attributes import foreign
 from qyard.model.attributes.config import ENTITY_LIMITS, OLD_LIMITS, SCHED, SERVER
 from qyard.model.attributes.table import Table, bad_value
+from qyard.model.effects import Send
 from qyard.model.errors import PbsError
+from qyard.model.messages import Privacy
 from qyard.model.records import SettingsRecord
 from qyard.model.request import UNSET, Request
 from qyard.model.settings import Settings
@@ -81,10 +83,18 @@ def change_sched(state: State, request: Request, name: str) -> None:
 
 
 def put_server(state: State, texts: dict[str, str]) -> None:
+    before = privacy(state)
     put(state, "server", texts)
+    order = privacy(state)
     for mom in state.moms.values():
         if not mom.connected:
             state.wake_at(state.now, "mom", mom.name)
+        elif order != before:
+            state.effects.append(Send(mom.name, order))
+
+
+def privacy(state: State) -> Privacy:
+    return Privacy(not state.server.flag("query_other_jobs"))
 
 
 def put(state: State, name: str, texts: dict[str, str]) -> None:

@@ -102,7 +102,8 @@ def report(state: State, mom: str, name: str, typed: dict[str, str]) -> None:
     """Take a MoM's word on one vnode. A bad value is logged and left out."""
     old = state.vnodes.get(name)
     # A host's own name is its own, even if another MoM reported a vnode of that name first.
-    taken = old and old.mom.name != mom and not old.stale and not (name == mom and old.reported)
+    # But no vnode changes hands under a job.
+    taken = old and old.mom.name != mom and (old.jobs or not (old.stale or (name == mom and old.reported)))
     if taken or not NAME.fullmatch(name):
         state.log(ADMIN, "Node", name, f"Not taken from {mom}: it is another MoM's vnode, or not a name")
         return

@@ -202,7 +202,9 @@ def _requeue(state: State, job: Job, report: Ended, failed_to_start: bool) -> No
         whole.not_before = int(state.now) + _STAGEIN_RETRY_SECONDS
         mail.about_job(state, whole, mail.ABORT, "File stage in failed. The job will be retried later.", report.note)
     job.comment = report.note
-    if failed_to_start and job.run_count > _MOST_FAILED_STARTS:
+    if report.node_fault:
+        job.run_count = max(job.run_count - 1, 0)
+    elif failed_to_start and job.run_count > _MOST_FAILED_STARTS:
         whole.holds = whole.holds.replace("s", "") + "s"
         whole.comment = f"job held, too many failed attempts to run{report.note and ': '}{report.note}"
     state.log(JOB, "Job", job.id, "Job requeued")

@@ -150,7 +150,7 @@ def _fail_join(state: State, job: Job, mom: str, report: Ended) -> None:
     if not crew.result:
         status = report.exit_status if report.exit_status in _HOOK_DELETIONS else messages.RETRY
         note = f"{mom} could not join the job: {report.note or 'its part ended'}"
-        crew.result = Ended(job.id, job.run_number, status, {}, note=note)
+        crew.result = Ended(job.id, job.run_number, status, {}, note=note, node_fault=report.node_fault)
         _wind_up(state, job)
 
 

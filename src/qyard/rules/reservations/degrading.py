@@ -23,9 +23,7 @@ def review(state: State) -> None:
     lost = {
         vnode.name
         for vnode in state.vnodes.values()
-        if vnode.stale
-        or vnode.offline
-        or (not vnode.mom.connected and state.now - vnode.mom.silent_since >= GRACE_SECONDS)
+        if vnode.stale or vnode.offline or (vnode.mom.down and state.now - vnode.mom.silent_since >= GRACE_SECONDS)
     }
     closed = [one.current for one in state.reservations.values() if one.maintenance]
     maintenance: _Maintenance = [(one.start, one.end, by_vnode(one.placement).keys()) for one in closed]

@@ -50,7 +50,7 @@ class _Reserved:
         return amounts
 
     def state(self, vnode: Vnode) -> str:
-        states = [] if vnode.mom.connected else ["down"]
+        states = ["down"] if vnode.mom.down else []
         if vnode.offline:
             states.append("offline")
         if vnode.stale:
@@ -79,6 +79,13 @@ def _jobs(vnode: Vnode, shows: Callable[[str], bool] | None) -> str:
     return ", ".join(parts)
 
 
+def _comment(vnode: Vnode) -> str | None:
+    comment = vnode.settings.all.get("comment")
+    if not vnode.mom.trouble:
+        return comment
+    return f"out of service: {vnode.mom.trouble}" + (f"; {comment}" if comment else "")
+
+
 def vnode_view(state: State, caller: Caller, settable: bool = False) -> View[Vnode]:
     return _vnode_view(state, caller, _Reserved(state), settable)
 
@@ -92,6 +99,7 @@ def _vnode_view(state: State, caller: Caller, reserved: _Reserved, settable: boo
         "pbs_version": lambda _: __version__,
         "ntype": lambda _: "PBS",
         "state": (lambda vnode: "offline" if vnode.offline else "free") if settable else reserved.state,
+        "comment": (lambda vnode: vnode.settings.all.get("comment")) if settable else _comment,
         "jobs": lambda vnode: _jobs(vnode, shows),
         "resv": lambda vnode: ", ".join(reserved.ids.get(vnode.name, ())),
         "resources_assigned": lambda vnode: assigned(tuple(reserved.assigned(vnode).items())),

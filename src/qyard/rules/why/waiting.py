@@ -162,6 +162,8 @@ def _vnodes(asker: Asker, inquiry: Inquiry) -> Iterator[Reason]:
             text = f"Of {counted(part.suitable, 'vnode')} for {whom}: {', '.join(found)}."
             details = {"suitable": part.suitable, "exclusive": part.exclusive, "out_of_service": part.out_of_service}
             yield reason("vnode_count", text, short=short, **details)
+    for host, trouble in list(inquiry.troubles().items())[:3]:
+        yield reason("node_trouble", f"{host} is out of service until this has passed: {trouble}", host=host)
     if not inquiry.is_reachable:
         yield reason("nodes_down", "The vnodes that are in service are not enough for it. See: pbsnodes -l")
 
