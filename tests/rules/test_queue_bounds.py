@@ -37,3 +37,12 @@ def test_a_queue_that_shuts_out_a_host_says_so():
     world = World()
     world.qmgr("set", "queue", "workq", {"acl_host_enable": "True", "acl_hosts": "elsewhere"})
     refused(errors.BADHOST, world.submit)
+
+
+def test_a_list_of_hosts_ignores_letter_case():
+    world = World()
+    host = world.job(world.submit()).host
+    world.qmgr("set", "queue", "workq", {"acl_host_enable": "True", "acl_hosts": f"-{host.upper()},+"})
+    refused(errors.BADHOST, world.submit)
+    world.qmgr("set", "queue", "workq", {"acl_hosts": host.upper()})
+    world.submit()

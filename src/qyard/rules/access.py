@@ -21,7 +21,7 @@ def _rank(state: State, user: str, host: str, root: bool) -> Caller:
     server = state.server
     if root:
         return Caller(user, host, MANAGER, root=True)
-    if server.flag("acl_host_enable") and host != state.name and not listed(server.words("acl_hosts"), [host]):
+    if server.flag("acl_host_enable") and host != state.name and not _host_listed(server.words("acl_hosts"), host):
         raise PbsError(errors.BADHOST, f"{host} is not in the server's acl_hosts")
     for rank, name in ((MANAGER, "managers"), (OPERATOR, "operators")):
         if listed(server.words(name), [user], host):
@@ -42,9 +42,13 @@ def listed(entries: list[str], names: Iterable[str], host: str = "") -> bool:
     return bool(matches) and min(matches, key=lambda match: match[0])[1]
 
 
+def _host_listed(entries: list[str], host: str) -> bool:
+    return listed([entry.lower() for entry in entries], [host.lower()])
+
+
 def barred_by(state: State, settings: Settings, prefix: str, user: str, host: str) -> str:
     """The name of an enabled access list that shuts the user out, or ""."""
-    if settings.flag(f"{prefix}host_enable") and not listed(settings.words(f"{prefix}hosts"), [host]):
+    if settings.flag(f"{prefix}host_enable") and not _host_listed(settings.words(f"{prefix}hosts"), host):
         return f"{prefix}hosts"
     if settings.flag(f"{prefix}user_enable") and not listed(settings.words(f"{prefix}users"), [user], host):
         return f"{prefix}users"
