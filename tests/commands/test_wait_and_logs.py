@@ -2,6 +2,8 @@ import os
 import pty
 import subprocess
 
+import pytest
+
 
 def start(cluster, *words, **streams):
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams
@@ -96,3 +98,9 @@ def test_wait_needs_no_history_and_takes_a_long_range(cluster):
         (cluster.work / "go").touch()
         read_until(screen, b"[5000]")
         assert waiting.wait() == 4
+
+
+@pytest.mark.parametrize("options", [(), ("-d", "."), ("-W", "sandbox=PRIVATE")])
+def test_logs_finds_output_that_is_kept_in_the_home_folder(cluster, options):
+    job = cluster.qsub("-k", "oe", "-W", "block=true", *options, "--", "/bin/echo", "kept")
+    assert cluster.out("qyard", "logs", job) == "kept"

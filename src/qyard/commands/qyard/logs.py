@@ -1,7 +1,6 @@
 """`qyard logs`: show a job's output, or follow it. The files are read with the caller's own rights."""
 
 import os
-import pwd
 import queue
 import stat
 import threading
@@ -12,6 +11,7 @@ from qyard.client.options import Arguments, Command, Option, UsageError
 from qyard.client.syntax import is_job_id
 from qyard.client.watching import Standing, follow
 from qyard.commands.shared.console import write_bytes
+from qyard.daemon.sockets import account_name
 from qyard.model import errors
 from qyard.model.errors import PbsError
 from qyard.mom.plans.places import kept_name, stream_name
@@ -27,7 +27,7 @@ COMMAND = Command(
     ],
 )
 _WANTED = ("job_state", "session_id", "run_count", "euser", "Job_Name", "array")
-_WANTED_PLACES = ("Output_Path", "Error_Path", "Join_Path", "Keep_Files")
+_WANTED_PLACES = ("Output_Path", "Error_Path", "Join_Path", "Keep_Files", "jobdir", "sandbox")
 # A network file system tells nobody of another host's writes, so the files are looked at this often.
 _LOOK_SECONDS = 0.1
 _INTERRUPTED = 130
@@ -115,9 +115,16 @@ def _tails(job: dict[str, str], only: list[str]) -> list[Tail]:
     for descriptor, letter in enumerate(joined or only or "oe", 1):
         address = job["Output_Path" if letter == "o" else "Error_Path"]
         if kept := kept_name(job["id"], job["Job_Name"], job["Keep_Files"], letter):
-            address = os.path.join(pwd.getpwnam(job["euser"]).pw_dir, kept)
+            address = os.path.join(_home_of(job), kept)
         tails.append(Tail(address, stream_name(job["id"], letter), descriptor))
     return tails[:1] if len({tail.address for tail in tails}) == 1 and not _is_folder(tails[0]) else tails
+
+
+def _home_of(job: dict[str, str]) -> str:
+    """The account that started the cluster keeps its HOME, whatever the list of users says."""
+    if job["jobdir"] and job["sandbox"] != "PRIVATE":
+        return job["jobdir"]
+    return os.path.expanduser("~" if job["euser"] == account_name(os.getuid()) else f"~{job['euser']}")
 
 
 def _is_folder(tail: Tail) -> bool:
