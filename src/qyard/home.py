@@ -71,6 +71,10 @@ class Home:
     def runs_jobs(self) -> bool:
         return not self.role or self.settings.get("PBS_START_MOM") == "1"
 
+    @property
+    def is_openpbs(self) -> bool:
+        return os.path.exists(self.path("datastore"))
+
     def link_state(self) -> tuple[int, bool]:
         """As the MoM last noted: the highest term of any leader, and whether it has a session with that one."""
         try:

@@ -61,7 +61,7 @@ def test_an_init_that_fails_leaves_the_installation_running(new_site):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         for options, cause in (
             (["--broker-port", taken.getsockname()[1]], "choose another with --broker-port"),
-            (["--broker-port", "x"], "a port is a number"),
+            (["--broker-port", "x"], "from 1 to 65535"),
             (["--broker", "nats://127.0.0.1"], "tls://HOST:PORT"),
             (["--broker-port", closed, "--database", "nonsense"], "postgresql://"),
             (["--broker-port", closed, "--database", f"postgresql://127.0.0.1:{closed}/x"], "Connection refused"),

@@ -4,7 +4,7 @@ import pytest
 
 from qyard.client.options import UsageError
 from qyard.commands.qyard.gateway import COMMAND
-from qyard.commands.shared.gateways import endpoint
+from qyard.commands.shared.admin.gateways import endpoint
 
 
 def listen(typed):

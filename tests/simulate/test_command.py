@@ -171,3 +171,10 @@ def test_a_dynamic_resource_holds_no_job_back(simulate):
 def test_a_logged_soft_walltime_above_the_walltime_does_not_lose_the_job(simulate):
     times = "Resource_List.walltime=00:02:00 Resource_List.soft_walltime=01:00:00"
     assert simulate("log", log=record(1, 100, 100, 200, "1:ncpus=1", "(n1:ncpus=1)", times))["jobs"] == 1
+
+
+def test_a_dump_of_openpbs_keeps_each_users_limit_and_may_have_hooks(simulate):
+    limits = "".join(f'set server max_run = "[u:{user}=1]"\n' for user in ("u1", "u2"))
+    hook = "create hook h\nimport hook h application/x-python base64 -\ncGFzcwo=\n\n"
+    data = simulate("t", "--qmgr", "q", q=hook + limits, t=swf([Job(0, 100, 1, 100, 1)] * 2, 4))
+    assert (data["max_wait_s"], data["notes"]) == (100, ["q:1: hooks are not run (and 1 more)"])

@@ -29,7 +29,7 @@ def new_conf(conf_file: str, folder: str) -> None:
     """For a home that is lost. It comes back as a cluster of one machine."""
     old = Home(os.path.join(folder, backup.CONF)).settings
     kept = {name: value for name, value in old.items() if not name.startswith(_OF_THE_HOST)}
-    files.set_in_conf(conf_file, kept | {"PBS_HOME": os.path.dirname(conf_file)})
+    files.set_in_conf(conf_file, kept)
 
 
 class Restoration:

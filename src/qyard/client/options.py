@@ -66,6 +66,16 @@ class Arguments:
     def get(self, flag: str, default: str = "") -> str:
         return self.last.get(flag, default)
 
+    def every(self, flag: str) -> list[str]:
+        """The values of an option that may be repeated."""
+        return [value for option, value in self.given if option.flag == flag]
+
+    def number(self, flag: str, default: int, least: int = 0, most: int = 999_999_999) -> int:
+        text = self.get(flag, str(default))
+        if not (text.isascii() and text.isdigit() and len(text) < 20 and least <= int(text) <= most):
+            raise illegal(flag, f"give a whole number from {least} to {most}")
+        return int(text)
+
     def among(self, letters: str) -> list[str]:
         """Those of these letters that were given as options."""
         return [letter for letter in letters if "-" + letter in self.last]

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import sys
 
 import msgspec
 from psycopg.conninfo import make_conninfo
@@ -30,7 +29,7 @@ def read(path: str) -> Credential:
 def check(conf_file: str, credential: Credential) -> None:
     if os.path.exists(conf_file):
         home = Home(conf_file)
-        if os.path.exists(home.path(paths.STORE)) or os.path.exists(home.path("datastore")):
+        if os.path.exists(home.path(paths.STORE)) or home.is_openpbs:
             raise SetupError(f"{home.root} holds a cluster of its own", "give this one another folder with --home")
         if home.role and (home.server_name, home.host_name) != (credential.cluster, credential.host):
             message = f"{home.root} is {home.host_name} of the cluster {home.server_name}"
@@ -40,10 +39,7 @@ def check(conf_file: str, credential: Credential) -> None:
 
 
 def join(conf_file: str, credential: Credential) -> Home:
-    os.makedirs(os.path.dirname(conf_file), 0o755 if os.getuid() == 0 else 0o700, exist_ok=True)
     settings = {"PBS_SERVER": credential.cluster, "PBS_MOM_NODE_NAME": credential.host}
-    if not os.path.exists(conf_file):
-        settings |= {"PBS_HOME": os.path.dirname(conf_file), "PBS_EXEC": sys.prefix}
     settings |= {"QYARD_ROLE": credential.role, "PBS_START_MOM": str(int(credential.role == COMPUTE))}
     home = files.set_in_conf(conf_file, settings)
     install_credential(home, credential)

@@ -74,14 +74,10 @@ def check_name(host: str) -> None:
         raise SetupError(f"{host[:300]!r} is not a host's name", "it has letters, digits and the marks _ . -")
 
 
-def is_kept_in(home: Home) -> bool:
-    return os.path.exists(home.path(_FILE))
-
-
 @contextmanager
 def opened(home: Home) -> Iterator[Roster]:
     """One command has it at a time."""
-    if not is_kept_in(home):
+    if not os.path.exists(home.path(_FILE)):
         hint = "run this on the head where `qyard cluster init` was run, as the user who ran it"
         raise SetupError(f"{home.root} has no list of hosts that you can read", hint)
     with open(home.path(FOLDER, "lock"), "w") as lock:

@@ -104,11 +104,9 @@ def _is_ready(home: Home, service: str, pid: int) -> bool:
     return any(one.status == psutil.CONN_LISTEN for one in sockets)
 
 
-def reload(home: Home, service: str) -> bool:
-    """Returns whether it is running."""
+def reload(home: Home, service: str) -> None:
     if (pid := process.holder(home.path(SERVICE_LOCKS[service]))) is not None:
         os.kill(pid, signal.SIGHUP)
-    return pid is not None
 
 
 def is_loopback(address: str) -> bool:

@@ -2,8 +2,8 @@
 
 import os
 import pwd
-import sys
 
+from qyard.daemon import process
 from qyard.home import SERVICE_LOCKS, Home
 
 _UNIT = """\
@@ -36,7 +36,7 @@ def texts(home: Home, parts: list[str]) -> dict[str, str]:
     units: dict[str, str] = {}
     for part in parts:
         module, *options = ("qyard.cluster.services", part) if part in SERVICE_LOCKS else (f"qyard.{part}",)
-        words = sys.executable, "-P", "-m", module, os.path.abspath(home.conf_file), *options
+        words = process.command(module, home, *options)
         after, more = "".join(f" {name}" for name in units), user + _MORE.get(part, "")
         command = " ".join(map(_quoted, words))
         units[f"qyard-{part}.service"] = _UNIT.format(part=part, after=after, command=command, more=more)

@@ -1,6 +1,6 @@
 import os
 
-from qyard.client.options import Arguments, Command, Option, UsageError, illegal
+from qyard.client.options import Arguments, Command, Option, UsageError
 from qyard.commands.shared.console import run
 from qyard.commands.shared.tasks import Tasks, options_first
 
@@ -23,17 +23,15 @@ def main(arguments: list[str]) -> int:
 
 
 def _attach(arguments: Arguments) -> int:
-    words, pid = arguments.operands, arguments.get("-p", "1")
+    words, pid = arguments.operands, arguments.number("-p", 1, 1)
     if ("-p" in arguments) == bool(words) or ("-p" in arguments and arguments.among("Ps")):
         raise UsageError(hint="give either -p, or a program with -P and -s as needed")
-    if not (pid.isascii() and pid.isdigit() and len(pid) < 10 and int(pid)):
-        raise illegal("-p", "give a process id")
     if "-s" in arguments:
         if child := os.fork():
             status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
             return status if status >= 0 else 128 - status
         os.setsid()
-    pids = [os.getpid(), *[os.getppid()] * ("-P" in arguments)] if words else [int(pid)]
+    pids = [os.getpid(), *[os.getppid()] * ("-P" in arguments)] if words else [pid]
     tasks = Tasks(COMMAND.name, arguments.get("-j", os.environ.get("PBS_JOBID", "")))
     if any(tasks.wait(tasks.start("", pid=one)) for one in pids):
         return 1

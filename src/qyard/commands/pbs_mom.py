@@ -2,7 +2,7 @@ import os
 
 from qyard.client.connection import find_home
 from qyard.client.options import Arguments, Command, Option, UsageError
-from qyard.commands.shared import daemons
+from qyard.commands.shared.admin import parts
 from qyard.commands.shared.console import complain, run, write, write_bytes
 from qyard.daemon import process
 from qyard.home import MOM_LOCK, Home
@@ -55,7 +55,7 @@ def _start(home: Home, arguments: Arguments) -> None:
     options = ["-m"] if "-m" in arguments else []
     if options and not process.holder(home.path(MOM_LOCK)) and process.holder(home.path(folders.KEEPER, wire.LOCK)):
         raise UsageError("real jobs are running here, and a mock MoM would have them run again", status=1)
-    daemons.start("qyard.mom", home, *options, detach="-N" not in arguments)
+    parts.start_one("qyard.mom", home, *options, detach="-N" not in arguments)
 
 
 def _path(home: Home, name: str) -> str:

@@ -2,15 +2,14 @@ import os
 
 from qyard.client.job_options import working_folder
 from qyard.client.options import Arguments, Command
-from qyard.commands.pbs_tmrsh import OPTIONS
 from qyard.commands.shared.console import run
-from qyard.commands.shared.tasks import FAILED, options_first, remote_command, run_remotely
+from qyard.commands.shared.tasks import FAILED, RSH_OPTIONS, options_first, remote_command, run_remotely
 
 COMMAND = Command(
     "pbs_remsh",
     "Give a command line to a shell on one of this job's hosts, as ssh would. MPI launchers use it.",
     ["[-n] [-l USER] HOST WORD..."],
-    OPTIONS,
+    RSH_OPTIONS,
     usage_status=FAILED,
 )
 

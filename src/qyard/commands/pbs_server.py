@@ -1,6 +1,6 @@
 from qyard.client.connection import find_home
-from qyard.client.options import Arguments, Command, Option, UsageError
-from qyard.commands.shared import daemons
+from qyard.client.options import Arguments, Command, Option
+from qyard.commands.shared.admin import homes, parts
 from qyard.commands.shared.console import run
 
 COMMAND = Command(
@@ -19,6 +19,5 @@ def main(arguments: list[str]) -> int:
 
 
 def _start(arguments: Arguments) -> int:
-    if arguments.operands:
-        raise UsageError(f"unexpected argument {arguments.operands[0]!r}")
-    return daemons.start("qyard.server", find_home(), detach="-N" not in arguments)
+    homes.refuse_operands(arguments)
+    return parts.start_one("qyard.server", find_home(), detach="-N" not in arguments)

@@ -1,16 +1,12 @@
-from qyard.client.options import Arguments, Command, Option
+from qyard.client.options import Arguments, Command
 from qyard.commands.shared.console import run
-from qyard.commands.shared.tasks import FAILED, options_first, remote_command, run_remotely
+from qyard.commands.shared.tasks import FAILED, RSH_OPTIONS, options_first, remote_command, run_remotely
 
-OPTIONS = [
-    Option("-l", "USER", "the user to run as, who must be the job's"),
-    Option("-n", "", "give the program no input, as is always done"),
-]
 COMMAND = Command(
     "pbs_tmrsh",
     "Run a program on one of this job's hosts, and exit with its status.",
     ["[-n] [-l USER] HOST [NAME=VALUE...] PROGRAM [ARGUMENT...]"],
-    OPTIONS,
+    RSH_OPTIONS,
     usage_status=FAILED,
 )
 

@@ -1,6 +1,6 @@
 import os
 
-from qyard.client.options import Arguments, Command, Option, UsageError, illegal
+from qyard.client.options import Arguments, Command, Option, UsageError
 from qyard.commands.shared.console import run, write
 from qyard.commands.shared.tasks import Task, Tasks, options_first, own_job
 from qyard.home import read_lines
@@ -32,8 +32,8 @@ def _distribute(arguments: Arguments) -> int:
     hosts = [line.strip() for line in read_lines(os.environ.get("PBS_NODEFILE", "")) if line.strip()]
     if not hosts:
         raise UsageError("the node file is empty", "the job has no chunk with ncpus or mpiprocs", 1)
-    first = _number(arguments, "-n", 0, 0)
-    count = _number(arguments, "-c", 1, 1 if "-n" in arguments else len(hosts))
+    first = arguments.number("-n", 0, 0, bounds.TASKS)
+    count = arguments.number("-c", 1 if "-n" in arguments else len(hosts), 1, bounds.TASKS)
     tasks, started = Tasks(COMMAND.name, job), []
     for number in range(count):
         line = (first + number) % len(hosts)
@@ -47,13 +47,6 @@ def _distribute(arguments: Arguments) -> int:
         _wait(tasks, task, number, arguments)
     tasks.leave()
     return int(any(task.failed for task in started))
-
-
-def _number(arguments: Arguments, flag: str, least: int, default: int) -> int:
-    text = arguments.get(flag, str(default))
-    if not (text.isascii() and text.isdigit() and len(text) < 10 and least <= int(text) <= bounds.TASKS):
-        raise illegal(flag, f"give a whole number from {least} to {bounds.TASKS}")
-    return int(text)
 
 
 def _wait(tasks: Tasks, task: Task, number: int, arguments: Arguments) -> None:

@@ -20,7 +20,7 @@ def main(arguments: list[str]) -> int:
 
 def _delete(arguments: Arguments) -> int:
     force, mails = False, 0
-    for how in [value for option, value in arguments.given if option.flag == "-W"]:
+    for how in arguments.every("-W"):
         name, _, count = how.partition("=")
         if name == "suppress_email" and is_digits(count.removeprefix("-")):
             mails = int(count[:18])

@@ -63,8 +63,8 @@ def main(arguments: list[str]) -> int:
 def _trace(arguments: Arguments) -> int:
     if not arguments.operands:
         raise UsageError
-    days, excessive = _number(arguments, "-n", 1), _number(arguments, "-c", 15)
-    width = _number(arguments, "-w", os.get_terminal_size(1).columns if os.isatty(1) else 0)
+    days, excessive = arguments.number("-n", 1), arguments.number("-c", 15)
+    width = arguments.number("-w", os.get_terminal_size(1).columns if os.isatty(1) else 0)
     hidden = _hidden_events(arguments)
     root, server = (arguments.get("-p"), "") if "-p" in arguments else _this_cluster()
     files = _files(root, days, arguments)
@@ -90,16 +90,9 @@ def _this_cluster() -> tuple[str, str]:
     return cluster.root, cluster.server_name
 
 
-def _number(arguments: Arguments, flag: str, default: int) -> int:
-    text = arguments.get(flag, str(default))
-    if not is_digits(text) or len(text) > 9:
-        raise illegal(flag, f"{flag} takes a whole number")
-    return int(text)
-
-
 def _hidden_events(arguments: Arguments) -> int:
     hidden = 0
-    for event in [value.lower() for option, value in arguments.given if option.flag == "-f"]:
+    for event in map(str.lower, arguments.every("-f")):
         try:
             hidden |= 1 << _EVENTS.index(event) if event in _EVENTS else int(event, 16 if "x" in event else 10)
         except ValueError:

@@ -43,20 +43,20 @@ def holder(path: str) -> int | None:
     return None if kind == fcntl.F_UNLCK else int(pid)
 
 
-def _command(module: str, home: Home, options: tuple[str, ...]) -> list[str]:
+def command(module: str, home: Home, *options: str) -> list[str]:
     return [sys.executable, "-P", "-m", module, os.path.abspath(home.conf_file), *options]
 
 
 def become(module: str, home: Home, *options: str) -> NoReturn:
     """Run a part in place of this process."""
     os.umask(0o022)
-    os.execv(sys.executable, _command(module, home, options))
+    os.execv(sys.executable, command(module, home, *options))
 
 
 def spawn(module: str, home: Home, *options: str) -> subprocess.Popen[bytes]:
     """Start a part in a session of its own. `await_ready` says how it went."""
     return subprocess.Popen(
-        _command(module, home, options),
+        command(module, home, *options),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

@@ -1,6 +1,7 @@
 """Configures the cluster."""
 
 from qyard.client.options import Arguments, Command, Option
+from qyard.commands.qmgr import hook_files
 from qyard.commands.qmgr.language import Unreadable, statements
 from qyard.commands.qmgr.session import Session
 from qyard.commands.qmgr.source import Source
@@ -62,7 +63,7 @@ def _manage(arguments: Arguments) -> int:
 
 
 def _statements(arguments: Arguments, source: Source) -> "Iterator[str]":
-    lines = iter([line for option, text in arguments.given if option.flag == "-c" for line in text.split("\n")])
+    lines = iter([line for text in arguments.every("-c") for line in text.split("\n")])
 
     def next_line(prompt: str = "> ") -> str | None:
         return next(lines, None) if "-c" in arguments else source.line(prompt)
@@ -82,7 +83,7 @@ def _carry_out(session: Session, text: str, *, checking: bool) -> int | None:
         elif not checking:
             return session.execute(directive)
         elif directive.command == "import":
-            session.content_of(directive)
+            hook_files.content_of(directive, session.source)
     except Unreadable as error:
         session.complain(*error.lines, hint=error.hint)
         return error.status

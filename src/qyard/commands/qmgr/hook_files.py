@@ -2,7 +2,8 @@
 
 import binascii
 
-from qyard.commands.qmgr.language import Unreadable
+from qyard.commands.qmgr.language import Directive, Unreadable
+from qyard.commands.qmgr.source import Source
 
 CONTENTS = ("application/x-python", "application/x-config")
 
@@ -15,6 +16,17 @@ def parse_transfer(command: str, words: list[str]) -> tuple[str, bool, str]:
         form = f"{command} hook NAME {'|'.join(CONTENTS)} default|base64 FILE|-"
         raise Unreadable(1, "qmgr: Syntax error", hint=f"write: {form}")
     return words[0], words[1] == "base64", words[2]
+
+
+def content_of(directive: Directive, source: Source) -> bytes:
+    """What an `import` brings, which may be the next lines of the input."""
+    _, is_base64, path = parse_transfer(directive.command, directive.words)
+    if path == "-":
+        data = source.content(until_blank_line=is_base64)
+    else:
+        with open(path, "rb") as file:
+            data = file.read()
+    return from_base64(data) if is_base64 else data
 
 
 def to_base64(data: bytes) -> bytes:

@@ -24,7 +24,7 @@ class Unreadable(Exception):
 
 
 class Directive:
-    """`words` are what follows the name in `import` and `export`, and the topic of `help`."""
+    """`words` follow the name in `import` and `export`. `content` is what an `import` in a file brings."""
 
     def __init__(self, command: str) -> None:
         self.command = command
@@ -32,6 +32,7 @@ class Directive:
         self.names: list[str] = []
         self.changes: list[Change] = []
         self.words: list[str] = []
+        self.content = b""
 
 
 def statements(line: str, next_line: "Callable[[], str | None]") -> list[str]:

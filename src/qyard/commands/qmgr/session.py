@@ -19,7 +19,7 @@ _ALL_BY_DEFAULT = ("resource", "hook")
 class Session:
     def __init__(self, connection: Connection, source: Source, *, quiet: bool) -> None:
         self._connection = connection
-        self._source = source
+        self.source = source
         self._quiet = quiet
         self._active: dict[str, list[str]] = {}
         self._server = "default"
@@ -64,9 +64,9 @@ class Session:
         command, kind = directive.command, directive.kind
         if kind == "pbshook":
             raise PbsError(errors.NOSUP, "qyard has no built-in hooks")
-        if not self._source.is_terminal:
+        if not self.source.is_terminal:
             self._limits.merge(directive)
-        if self._source.is_dump and dump.is_cgroups_hook(directive):
+        if self.source.is_dump and dump.is_cgroups_hook(directive):
             return self._pass_over_cgroups(directive)
         if command == "active":
             return self._activate(kind, directive.names)
@@ -84,14 +84,14 @@ class Session:
     def _manage(self, directive: Directive, command: str, names: list[str]) -> None:
         options = {"command": command, "kind": directive.kind}
         for refusal in self._connection.request_each("manage", names, options, directive.changes):
-            if self._source.is_dump and command == "create" and dump.exists_already(directive, refusal.code):
+            if self.source.is_dump and command == "create" and dump.exists_already(directive, refusal.code):
                 self._manage(directive, "set", [refusal.target])
             else:
                 self._refused(refusal)
 
     def _pass_over_cgroups(self, directive: Directive) -> None:
         if directive.command == "import":
-            self.content_of(directive)
+            hook_files.content_of(directive, self.source)
         elif dump.enables(directive):
             raise PbsError(errors.NOSUP, dump.CGROUPS_ARE_BUILT_IN)
 
@@ -158,22 +158,12 @@ class Session:
             self._refused(refusal)
         return reply.data
 
-    def content_of(self, directive: Directive) -> bytes:
-        """What an `import` brings, which may be the next lines of the input."""
-        _, is_base64, path = hook_files.parse_transfer(directive.command, directive.words)
-        if path == "-":
-            data = self._source.content(until_blank_line=is_base64)
-        else:
-            with open(path, "rb") as file:
-                data = file.read()
-        return hook_files.from_base64(data) if is_base64 else data
-
     def _transfer(self, directive: Directive, names: list[str]) -> None:
         if directive.kind != "hook" or len(names) != 1:
             raise Unreadable(_FAILED, "qmgr: Syntax error", hint=f"{directive.command} takes one hook")
         content, is_base64, path = hook_files.parse_transfer(directive.command, directive.words)
         if directive.command == "import":
-            self._hook_file("import", names[0], content, self.content_of(directive))
+            self._hook_file("import", names[0], content, hook_files.content_of(directive, self.source))
             return
         data = self._hook_file("export", names[0], content)
         data = hook_files.to_base64(data) if is_base64 else data

@@ -1,7 +1,8 @@
-"""`qyard SUBCOMMAND`. Each module here with a `COMMAND` table and a `perform(arguments) -> int` is a subcommand."""
+"""`qyard SUBCOMMAND`. Each module here is a subcommand, with a `COMMAND` table and `perform(arguments) -> int`."""
 
 import os
 from importlib import import_module
+from keyword import iskeyword
 from types import ModuleType
 
 from qyard import __version__
@@ -11,12 +12,13 @@ SUMMARY = "Run and look after a PBS-compatible cluster."
 
 
 def subcommands() -> list[str]:
-    names = (entry.removesuffix(".py") for entry in os.listdir(os.path.dirname(__file__)))
+    names = (entry.removesuffix(".py").removesuffix("_") for entry in os.listdir(os.path.dirname(__file__)))
     return sorted(name for name in names if not name.startswith("_"))
 
 
 def load(name: str) -> ModuleType:
-    return import_module(f"{__name__}.{name}")
+    """A module cannot have a keyword's name, so that of `import` is `import_`."""
+    return import_module(f"{__name__}.{name}{'_' * iskeyword(name)}")
 
 
 def main(arguments: list[str]) -> int:

@@ -3,7 +3,7 @@
 import os
 
 from qyard.client.options import Arguments, Command, UsageError
-from qyard.commands.shared import homes, membership
+from qyard.commands.shared.admin import homes, membership
 from qyard.commands.shared.console import write
 
 COMMAND = Command(
@@ -18,7 +18,7 @@ def perform(arguments: Arguments) -> int:
     from qyard.backup.saving import save
 
     folder = one_folder(arguments)
-    homes.require_head(home := membership.existing_home(arguments))
+    homes.require_head(home := homes.existing(arguments))
     if os.path.lexists(folder):
         raise UsageError(f"{folder} exists", "name a new folder", status=1)
     with membership.wording():

@@ -12,8 +12,7 @@ from qyard.client.connection import Connection
 from qyard.client.options import Arguments, Command, Option, UsageError, illegal
 from qyard.client.protocol import Unreachable
 from qyard.cluster import SetupError, files, units
-from qyard.commands.qyard import down, up
-from qyard.commands.shared import homes, membership
+from qyard.commands.shared.admin import homes, membership, parts
 from qyard.commands.shared.console import write
 from qyard.home import COMPUTE, HEAD, LOGIN, Home
 
@@ -82,9 +81,8 @@ def _init(arguments: Arguments) -> None:
         raise illegal("--broker-ca", "that file holds no certificate in PEM form") from None
     if ":" not in (address := arguments.get("--address") or socket.getfqdn()):
         roster.check_name(address)
-    ports = _port(arguments, "--broker-port", 4222), _port(arguments, "--database-port", 15007)
-    os.makedirs(os.path.dirname(conf_file := homes.conf_file(arguments)), 0o700 if os.getuid() else 0o755, True)
-    if (home := up.open_home(conf_file)).role:
+    ports = arguments.number("--broker-port", 4222, 1, 65535), arguments.number("--database-port", 15007, 1, 65535)
+    if (home := homes.make(homes.conf_file(arguments))).role:
         raise SetupError(f"{home.root} is part of the cluster {home.server_name} already")
     runs_jobs = "--run-jobs" in arguments or os.path.exists(home.path(paths.STORE))
     brokers = arguments.get("--broker").replace(",", " ").split()
@@ -92,39 +90,32 @@ def _init(arguments: Arguments) -> None:
     founding.check(home, plan)
     if shared := "--shared" in arguments and os.path.abspath(arguments.get("--shared")):
         joining.check_unused(shared)
-    home = _while_stopped(home, list(homes.running_parts(home)), lambda: founding.found(home, plan))
+    home = _while_stopped(home, list(parts.running(home)), lambda: founding.found(home, plan))
     if shared:
         home = joining.share(home, shared)
     _note_site_broker(home)
     if "--no-start" in arguments:
-        down.stop_parts(home, list(homes.running_parts(home)))
+        parts.stop(home, list(parts.running(home)))
         homes.advertise(home)
     else:
-        up.start_missing(home, patient=not brokers)
-        up.announce(home)
+        parts.start_missing(home, patient=not brokers)
+        homes.announce(home)
     write("`qyard cluster add HOST` makes a credential for each further host.\n")
 
 
-def _while_stopped(home: Home, parts: list[str], change: Callable[[], Home]) -> Home:
+def _while_stopped(home: Home, running: list[str], change: Callable[[], Home]) -> Home:
     """Running jobs go on. If the change fails, the parts are started again."""
-    down.stop_parts(home, parts)
+    parts.stop(home, running)
     try:
         return change()
     except Exception:
-        if parts:
-            up.start_missing(Home(home.conf_file))
+        if running:
+            parts.start_missing(Home(home.conf_file))
         raise
 
 
-def _port(arguments: Arguments, flag: str, default: int) -> int:
-    text = arguments.get(flag, str(default))
-    if not (text.isdecimal() and len(text) < 6 and 0 < int(text) < 65536):
-        raise illegal(flag, "a port is a number from 1 to 65535")
-    return int(text)
-
-
 def _note_site_broker(home: Home) -> None:
-    if "broker" not in homes.own_parts(home):
+    if "broker" not in parts.own(home):
         path = home.path("broker/account.conf")
         write(f"This takes effect once the site's broker has {path} in its `accounts` block, and is reloaded.\n")
 
@@ -134,7 +125,7 @@ def _add(arguments: Arguments) -> None:
 
     if "--login" in arguments and "--standby" in arguments:
         raise UsageError("--login does not go with --standby")
-    home = membership.existing_home(arguments)
+    home = homes.existing(arguments)
     role = LOGIN if "--login" in arguments else HEAD if "--standby" in arguments else COMPUTE
     if not os.path.isdir(folder := arguments.get("--output", ".")):
         raise illegal("--output", f"{folder} is not a folder")
@@ -147,7 +138,7 @@ def _add(arguments: Arguments) -> None:
 def _remove(arguments: Arguments) -> None:
     from qyard.cluster import members
 
-    for head in members.remove(home := membership.existing_home(arguments), arguments.operands):
+    for head in members.remove(home := homes.existing(arguments), arguments.operands):
         write(f"{head} knows the password of the site's database: change it.\n")
     write("Removed. Any vnodes stay, down, until `qmgr -c 'delete node NAME'`.\n")
     _note_site_broker(home)
@@ -156,7 +147,7 @@ def _remove(arguments: Arguments) -> None:
 
 def _revoke_tokens(home: Home, hosts: list[str]) -> None:
     with suppress(Unreachable):
-        if homes.has_leader(home):
+        if parts.has_leader(home):
             Connection(home=home, patient=False).request("revoke", hosts)
             return
     hint = f"once one does, run `qyard token --revoke {' '.join('@' + host for host in hosts)}`"
@@ -166,28 +157,28 @@ def _revoke_tokens(home: Home, hosts: list[str]) -> None:
 def _list(arguments: Arguments) -> None:
     from qyard.cluster import roster
 
-    with roster.opened(membership.existing_home(arguments)) as hosts:
+    with roster.opened(homes.existing(arguments)) as hosts:
         write("".join(f"{member.role:9}{name}\n" for name, member in hosts.hosts.items()))
 
 
 def _share(arguments: Arguments) -> None:
     from qyard.cluster import joining, roster
 
-    home, shared = membership.existing_home(arguments), os.path.abspath(arguments.operands[0])
+    home, shared = homes.existing(arguments), os.path.abspath(arguments.operands[0])
     with roster.opened(home) as hosts:
         if sum(member.role == HEAD for member in hosts.hosts.values()) > 1:
             raise SetupError(f"the heads share {home.settings['QYARD_SHARED']}", "remove the standbys first")
         joining.check_unused(shared)
-        parts = [name for name in homes.running_parts(home) if name == "server"]
-        home = _while_stopped(home, parts, lambda: joining.share(home, shared))
-        if parts:
-            up.start_missing(home)
+        running = [name for name in parts.running(home) if name == "server"]
+        home = _while_stopped(home, running, lambda: joining.share(home, shared))
+        if running:
+            parts.start_missing(home)
 
 
 def _renew(arguments: Arguments) -> None:
     from qyard.cluster import founding, roster
 
-    with roster.opened(home := membership.existing_home(arguments)) as hosts:
+    with roster.opened(home := homes.existing(arguments)) as hosts:
         if not (services := home.settings.get("QYARD_SERVICES", "").split()):
             raise SetupError("the broker and the database are the site's, and so are their certificates")
         founding.certify(home, services, hosts.address)
@@ -195,8 +186,8 @@ def _renew(arguments: Arguments) -> None:
 
 
 def _units(arguments: Arguments) -> None:
-    home, folder = membership.existing_home(arguments), arguments.get("--output", "/etc/systemd/system")
-    texts = units.texts(home, homes.own_parts(home))
+    home, folder = homes.existing(arguments), arguments.get("--output", "/etc/systemd/system")
+    texts = units.texts(home, parts.own(home))
     for name, text in texts.items():
         files.write(os.path.join(folder, name), text, 0o644)
     homes.advertise(files.set_in_conf(home.conf_file, {"QYARD_UNITS": os.path.abspath(folder)}))

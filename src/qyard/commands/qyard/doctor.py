@@ -10,7 +10,7 @@ from qyard.client.connection import Connection, raise_refusal
 from qyard.client.fields import columns, rows
 from qyard.client.options import Arguments, Command
 from qyard.cluster import Finding
-from qyard.commands.shared import homes, membership
+from qyard.commands.shared.admin import homes, membership, parts
 from qyard.commands.shared.console import write
 from qyard.home import Home
 from qyard.model.errors import PbsError
@@ -27,9 +27,9 @@ _MOST_NAMES = 10
 
 
 def perform(arguments: Arguments) -> int:
-    homes.conf_file(arguments)
+    homes.refuse_operands(arguments)
     wrong = False
-    for finding in _findings(membership.existing_home(arguments)):
+    for finding in _findings(homes.existing(arguments)):
         write(f"{'WRONG' if finding.remedy else 'ok':7}{printable(finding.text)}\n")
         if finding.remedy:
             write(f"{'':7}To mend it: {printable(finding.remedy)}\n")
@@ -38,8 +38,8 @@ def perform(arguments: Arguments) -> int:
 
 
 def _findings(home: Home) -> Iterator[Finding]:
-    running = homes.running_parts(home)
-    for part in homes.own_parts(home):
+    running = parts.running(home)
+    for part in parts.own(home):
         yield (
             Finding(f"The {part} is running") if part in running else Finding(f"The {part} is not running", "qyard up")
         )
@@ -50,9 +50,9 @@ def _findings(home: Home) -> Iterator[Finding]:
         from qyard.cluster import checkup
 
         yield from checkup.findings(home)
-        if "mom" in running and not homes.has_leader(home):
+        if "mom" in running and not parts.has_leader(home):
             yield Finding("The MoM has no session with a server", f"mend the above, or see {home.path(paths.MOM_LOGS)}")
-    if homes.has_leader(home) if home.role else "server" in running:
+    if parts.has_leader(home) if home.role else "server" in running:
         try:
             yield from _from_server(home)
         except PbsError as error:

@@ -1,7 +1,6 @@
 """`qyard down`: stop this machine's server and MoM."""
 
 import os
-import signal
 import time
 from contextlib import suppress
 
@@ -9,9 +8,8 @@ from qyard.client.connection import Connection, raise_refusal
 from qyard.client.fields import columns
 from qyard.client.options import Arguments, Command, Option, UsageError
 from qyard.client.protocol import Unreachable
-from qyard.commands.shared import homes
+from qyard.commands.shared.admin import homes, parts
 from qyard.commands.shared.console import write
-from qyard.daemon import process
 from qyard.home import HEAD, SERVER_SOCKET, STORE, Home
 
 COMMAND = Command(
@@ -25,6 +23,7 @@ _JOBS_AT_ONCE = 100_000
 
 
 def perform(arguments: Arguments) -> int:
+    homes.refuse_operands(arguments)
     conf_file = homes.conf_file(arguments)
     if os.path.exists(conf_file):
         stop(Home(conf_file), "--kill-jobs" in arguments)
@@ -34,8 +33,8 @@ def perform(arguments: Arguments) -> int:
 
 
 def stop(home: Home, kill_jobs: bool) -> None:
-    running = homes.running_parts(home)
-    if kill_jobs and home.role and not (home.role == HEAD and homes.has_leader(home)):
+    running = parts.running(home)
+    if kill_jobs and home.role and not (home.role == HEAD and parts.has_leader(home)):
         hint = "it deletes the jobs of every host, so it takes a head that a server answers"
         raise UsageError(f"--kill-jobs cannot be used on {home.host_name}", hint, status=1)
     left, spared = 0, False
@@ -46,9 +45,8 @@ def stop(home: Home, kill_jobs: bool) -> None:
         left = 0 if home.role else len(_jobs(connection, "RSEB"))
     except Unreachable:
         spared = kill_jobs and os.path.exists(home.path(STORE))
-    for lock in homes.GATEWAYS.values():
-        process.stop(home.path(lock))
-    stop_parts(home, list(running))
+    parts.stop_gateways(home)
+    parts.stop(home, list(running))
     with suppress(FileNotFoundError):
         os.unlink(home.path(SERVER_SOCKET))  # Commands would wait for a MoM that had left it.
     homes.withdraw(home)
@@ -57,12 +55,6 @@ def stop(home: Home, kill_jobs: bool) -> None:
         write(f"Jobs still running: {left}. `qyard up` picks them up again, and then `qdel` can end them.\n")
     if spared:
         raise UsageError("no job was deleted, as the server was not running", "run `qyard up` first", status=1)
-
-
-def stop_parts(home: Home, names: list[str]) -> None:
-    for name in reversed(names):
-        # After SIGTERM, PostgreSQL would wait for the standby to leave.
-        process.stop(home.path(homes.PARTS[name]), first=signal.SIGINT if name == "database" else signal.SIGTERM)
 
 
 def _jobs(connection: Connection, states: str) -> list[str]:

@@ -4,7 +4,7 @@ import os
 import socket
 
 from qyard.client.options import Arguments, Command, Option, illegal
-from qyard.commands.shared import gateways, homes
+from qyard.commands.shared.admin import gateways, homes
 from qyard.home import Home
 
 COMMAND = Command(
@@ -25,7 +25,7 @@ _MODULE = "qyard.gateway.batch"
 
 def perform(arguments: Arguments) -> int:
     home = gateways.find_home(arguments)
-    trusted = [entry for option, text in arguments.given if option.flag == "--trust" for entry in _words(text)]
+    trusted = _words(",".join(arguments.every("--trust")))
     munge_socket = arguments.get("--munge-socket") and os.path.abspath(arguments.get("--munge-socket"))
     address, port = gateways.endpoint(arguments, home.setting("PBS_BATCH_SERVICE_PORT", "15001"))
     if ":" in address:

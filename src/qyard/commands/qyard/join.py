@@ -3,8 +3,7 @@
 import os
 
 from qyard.client.options import Arguments, Command, UsageError
-from qyard.commands.qyard import down, up
-from qyard.commands.shared import homes, membership
+from qyard.commands.shared.admin import homes, membership, parts
 from qyard.commands.shared.console import write
 from qyard.home import Home
 
@@ -23,17 +22,17 @@ def perform(arguments: Arguments) -> int:
     from qyard.cluster import joining
 
     os.umask(0o022)
-    conf_file = homes.conf_file(arguments, operands=True)
+    conf_file = homes.conf_file(arguments)
     with membership.wording():
         credential = joining.read(arguments.operands[0])
         joining.check(conf_file, credential)
         if os.path.exists(conf_file):
-            down.stop_parts(home := Home(conf_file), list(homes.running_parts(home)))
+            parts.stop(home := Home(conf_file), list(parts.running(home)))
         home = joining.join(conf_file, credential)
     if "--no-start" in arguments:
         homes.advertise(home)
         write(f"{home.host_name} has joined {home.server_name}, in {home.root}\n")
     else:
-        up.start_missing(home)
-        up.announce(home)
+        parts.start_missing(home)
+        homes.announce(home)
     return 0

@@ -5,9 +5,8 @@ import time
 
 from qyard import home as paths
 from qyard.client.options import Arguments, Command, UsageError
-from qyard.commands.qyard import down, up
 from qyard.commands.qyard.backup import one_folder
-from qyard.commands.shared import homes, membership
+from qyard.commands.shared.admin import homes, membership, parts
 from qyard.commands.shared.console import write
 from qyard.daemon import process
 from qyard.home import Home
@@ -26,19 +25,18 @@ def perform(arguments: Arguments) -> int:
     from qyard.backup import CONF
     from qyard.backup.restoring import Restoration, new_conf
 
-    folder, conf_file = one_folder(arguments), homes.conf_file(arguments, operands=True)
+    folder, conf_file = one_folder(arguments), homes.conf_file(arguments)
     if not all(os.path.isfile(os.path.join(folder, name)) for name in (CONF, paths.STORE)):
         raise UsageError(f"{folder} is not a backup", "name a folder that `qyard backup` made", status=1)
     os.umask(0o022)
     if not os.path.exists(conf_file):
-        os.makedirs(os.path.dirname(conf_file), 0o700 if os.getuid() else 0o755, exist_ok=True)
         new_conf(conf_file, folder)
-    homes.require_head(home := up.open_home(conf_file))
+    homes.require_head(home := homes.make(conf_file))
     with membership.wording():
         _start_database(home)
         restoration = Restoration(home, folder)
-        running = homes.running_parts(home)
-        down.stop_parts(home, [name for name in running if name in ("server", "mom")])
+        running = parts.running(home)
+        parts.stop(home, [name for name in running if name in ("server", "mom")])
         lock = process.hold_lock(home.path(paths.SERVER_LOCK))
         first, held = restoration.perform()
         os.close(lock)
@@ -48,14 +46,14 @@ def perform(arguments: Arguments) -> int:
         named = " ".join(held[:_MOST_LISTED]) + " ..." * (len(held) > _MOST_LISTED)
         write(f"Held, as they may have run or been deleted since ({len(held)}): {named}\n")
     if running:
-        up.start_missing(home)
+        parts.start_missing(home)
     else:
         write("`qyard up` starts it.\n")
     return 0
 
 
 def _start_database(home: Home) -> None:
-    if "database" in homes.own_parts(home) and "database" not in homes.running_parts(home):
+    if "database" in parts.own(home) and "database" not in parts.running(home):
         from qyard.cluster import services
 
         services.start(home, "database")

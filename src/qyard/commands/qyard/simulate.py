@@ -3,9 +3,9 @@
 import os
 
 from qyard.client.options import Arguments, Command, Option, UsageError, illegal
-from qyard.commands.qmgr import language
+from qyard.commands.qmgr import files
+from qyard.commands.qmgr.language import Unreadable
 from qyard.commands.shared.console import complain, write
-from qyard.home import read_lines
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -57,14 +57,10 @@ def perform(arguments: Arguments) -> int:
 
 
 def _simulate(arguments: Arguments) -> "Report":
-    from qyard.model.values import parse_integer
     from qyard.simulate.reading import read_workload
     from qyard.simulate.report import Report
 
-    try:
-        cpus = parse_integer(arguments.get("--cpus"), 1, 10**9) if "--cpus" in arguments else 0
-    except ValueError as error:
-        raise illegal("--cpus", str(error)) from None
+    cpus = arguments.number("--cpus", 1, 1) if "--cpus" in arguments else 0
     setups = _setups(arguments)
     if cpus and any(setup.creates_nodes for setup in setups):
         raise illegal("--cpus", "the qmgr directives create nodes, which are the machine")
@@ -78,11 +74,9 @@ def _simulate(arguments: Arguments) -> "Report":
 def _setups(arguments: Arguments) -> "list[Setup]":
     from qyard.simulate.setups import find_setup
 
-    def given(flag: str) -> list[str]:
-        return [value for option, value in arguments.given if option.flag == flag]
-
-    names = [name for text in given("--policy") for name in ([text] if os.path.exists(text) else text.split(","))]
-    common = [setting for path in given("--qmgr") for setting in _settings(path)]
+    policies = arguments.every("--policy")
+    names = [name for text in policies for name in ([text] if os.path.exists(text) else text.split(","))]
+    common = [setting for path in arguments.every("--qmgr") for setting in _settings(path)]
     setups = [find_setup(name) for name in dict.fromkeys(names or ["easy"])]
     for setup in setups:
         own = os.path.join(setup.folder, _OWN_SETTINGS)
@@ -93,16 +87,12 @@ def _setups(arguments: Arguments) -> "list[Setup]":
 def _settings(path: str) -> "Iterator[Setting]":
     from qyard.simulate.setups import Setting
 
-    lines = enumerate(read_lines(path), 1)
-    for number, line in lines:
-        for text in language.statements(line, lambda: next(lines, (0, None))[1]):
-            try:
-                directive = language.parse(text, lambda name: False)
-            except language.Unreadable as error:
-                raise UsageError(f"{path}:{number}: {error.lines[0]}", error.hint, status=1) from None
-            if directive.command not in ("create", "set", "unset", "delete"):
-                raise UsageError(f"{path}:{number}: only create, set, unset and delete apply to a replay", status=1)
-            yield Setting(f"{path}:{number}", directive.command, directive.kind, directive.names, directive.changes)
+    for number, _, directive in files.read(path, lambda name: False):
+        if isinstance(directive, Unreadable):
+            raise UsageError(f"{path}:{number}: {directive.lines[0]}", directive.hint, status=1)
+        if directive.command not in ("create", "set", "unset", "delete", "import"):
+            raise UsageError(f"{path}:{number}: only create, set, unset and delete apply to a replay", status=1)
+        yield Setting(f"{path}:{number}", directive.command, directive.kind, directive.names, directive.changes)
 
 
 def _replay_all(workload: "Workload", setups: "list[Setup]") -> "list[Outcome]":

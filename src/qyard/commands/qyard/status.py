@@ -7,7 +7,7 @@ from qyard.client.connection import Connection, find_home, raise_refusal
 from qyard.client.fields import columns, rows
 from qyard.client.options import Arguments, Command
 from qyard.client.protocol import Unreachable
-from qyard.commands.shared import homes
+from qyard.commands.shared.admin import homes, parts
 from qyard.commands.shared.console import write
 from qyard.daemon.process import holder
 from qyard.home import MOM_LOCK, Home, read_lines
@@ -19,12 +19,13 @@ _DOWN = 3
 
 
 def perform(arguments: Arguments) -> int:
+    homes.refuse_operands(arguments)
     conf_file = homes.conf_file(arguments)
     where = os.path.dirname(conf_file)
     try:
         home = Home(conf_file) if "--home" in arguments else find_home()
         where = home.root
-        if home.role and holder(home.path(MOM_LOCK)) and not homes.has_leader(home):
+        if home.role and holder(home.path(MOM_LOCK)) and not parts.has_leader(home):
             write(f"qyard is running in {printable(where)}, but no server answers: `qyard doctor` may say why\n")
             return _DOWN
         lines = _describe(home, Connection(home=home, patient=False))
@@ -59,7 +60,7 @@ def _describe(home: Home, connection: Connection) -> dict[str, str]:
     try:
         if home.runs_jobs:
             lines["Containment"] = read_lines(home.path("mom_priv/containment"))[0]
-        lines["Processes"] = ", ".join(f"{part} {pid}" for part, pid in homes.running_parts(home).items())
+        lines["Processes"] = ", ".join(f"{part} {pid}" for part, pid in parts.running(home).items())
     except OSError:
         pass  # These files are the administrator's.
     return lines

@@ -46,8 +46,8 @@ def _progress(wanted: bool) -> Iterator[Callable[[Standing], None]]:
 
     bars: dict[str, progress.TaskID] = {}
     name = progress.TextColumn("{task.description}", markup=False)
-    parts = name, progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn()
-    with progress.Progress(*parts, console=Console(stderr=True), refresh_per_second=4) as display:
+    columns = name, progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn()
+    with progress.Progress(*columns, console=Console(stderr=True), refresh_per_second=4) as display:
 
         def show(job: Standing) -> None:
             if job.size and job.id not in bars and len(bars) < _MOST_BARS:

@@ -4,7 +4,7 @@ import os
 from importlib.util import find_spec
 
 from qyard.client.options import Arguments, Command, Option, UsageError
-from qyard.commands.shared import gateways, homes
+from qyard.commands.shared.admin import gateways, homes
 
 COMMAND = Command(
     "qyard web",

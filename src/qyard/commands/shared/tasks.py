@@ -3,12 +3,16 @@
 import os
 
 from qyard.client.connection import Connection
-from qyard.client.options import Arguments, Command, UsageError
+from qyard.client.options import Arguments, Command, Option, UsageError
 from qyard.client.streams import Attachment, Stream
 from qyard.commands.shared.console import complain, write_bytes
 from qyard.keeper import duplex
 
 FAILED = 255
+RSH_OPTIONS = [
+    Option("-l", "USER", "the user to run as, who must be the job's"),
+    Option("-n", "", "give the program no input, as is always done"),
+]
 
 
 def options_first(command: Command, words: list[str], operands: int = 0) -> list[str]:

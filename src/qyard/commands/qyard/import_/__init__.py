@@ -1,4 +1,4 @@
-"""`qyard import`: take over an OpenPBS's configuration."""
+"""`qyard import`: take over an OpenPBS's configuration. docs/moving-in.md is its manual."""
 
 from qyard.client.options import Arguments, Command, Option, UsageError
 from qyard.commands.shared.console import write
@@ -14,7 +14,7 @@ _INCOMPLETE = 3
 
 
 def perform(arguments: Arguments) -> int:
-    from qyard.commands.qyard._importing.move import move_in  # It is dear, and `qyard --help` loads this module.
+    from qyard.commands.qyard.import_.moving import move_in  # It is dear, and `qyard --help` loads this module.
 
     if not arguments.operands:
         raise UsageError(hint="name the files, or the old PBS_HOME")

@@ -6,7 +6,7 @@ from glob import glob
 
 from qyard import home
 from qyard.client.options import UsageError
-from qyard.commands.qyard._importing.report import Place, Report
+from qyard.commands.qyard.import_.report import Place, Report
 from qyard.mom import definitions, folders
 from qyard.sched import config
 

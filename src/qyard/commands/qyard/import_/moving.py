@@ -9,11 +9,11 @@ from qyard.client.connection import Connection
 from qyard.client.ifl.calls import Call
 from qyard.client.options import UsageError
 from qyard.client.protocol import Unreachable
-from qyard.commands.qyard._importing import directives, files
-from qyard.commands.qyard._importing.rehearsal import Rehearsal
-from qyard.commands.qyard._importing.report import Place, Report
-from qyard.commands.qyard._importing.sources import Sources
-from qyard.commands.shared import homes
+from qyard.commands.qyard.import_ import directives, files
+from qyard.commands.qyard.import_.rehearsal import Rehearsal
+from qyard.commands.qyard.import_.report import Place, Report
+from qyard.commands.qyard.import_.sources import Sources
+from qyard.commands.shared.admin import parts
 from qyard.commands.shared.console import complain
 from qyard.home import Home
 from qyard.model.errors import PbsError
@@ -39,7 +39,7 @@ def move_in(named: list[str], is_dry: bool) -> Report:
     if contents and not is_dry:
         for name, content in contents.items():
             files.install(connection.home, name, content)
-        for pid in homes.running_parts(connection.home).values():
+        for pid in parts.running(connection.home).values():
             os.kill(pid, signal.SIGHUP)
         if connection.home.role == paths.HEAD:
             connection.request("reread")  # The leader may be on another head.

@@ -1,16 +1,13 @@
 """Starts a gateway beside a cluster that exists."""
 
-import os
-
-from qyard.client.options import Arguments, UsageError, illegal
-from qyard.commands.shared import daemons, homes
+from qyard.client.options import Arguments, illegal
+from qyard.commands.shared.admin import homes, parts
 from qyard.home import Home
 
 
 def find_home(arguments: Arguments) -> Home:
-    if not os.path.exists(conf_file := homes.conf_file(arguments)):
-        raise UsageError(f"there is no cluster in {os.path.dirname(conf_file)}", "start one with `qyard up`", status=1)
-    homes.require_head(home := Home(conf_file))
+    homes.refuse_operands(arguments)
+    homes.require_head(home := homes.existing(arguments))
     return home
 
 
@@ -28,4 +25,4 @@ def endpoint(arguments: Arguments, usual_port: str) -> tuple[str, str]:
 
 
 def start(module: str, home: Home, arguments: Arguments, *options: str) -> int:
-    return daemons.start(module, home, *options, detach="--detach" in arguments)
+    return parts.start_one(module, home, *options, detach="--detach" in arguments)

@@ -5,8 +5,8 @@ import shutil
 from collections.abc import Iterator
 
 from qyard import home as paths
-from qyard.commands.qyard._importing.report import Place, Report
-from qyard.commands.qyard._importing.sources import PROGRAMS
+from qyard.commands.qyard.import_.report import Place, Report
+from qyard.commands.qyard.import_.sources import PROGRAMS
 from qyard.home import Home, read_lines
 from qyard.model.errors import PbsError
 from qyard.model.state import State

@@ -1,17 +1,15 @@
 """Reads dumps and resourcedef files as qmgr's directives, and carries those out."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
-from qyard.client.connection import Connection
+from qyard.client.connection import Connection, names_server
 from qyard.client.ifl.calls import Call
-from qyard.commands.qmgr import dump, language
+from qyard.commands.qmgr import dump, files
 from qyard.commands.qmgr.language import Directive, Unreadable
-from qyard.commands.qmgr.session import Session
-from qyard.commands.qmgr.source import Source
-from qyard.commands.qyard._importing.report import Place, Report
-from qyard.home import read_lines
+from qyard.commands.qyard.import_.report import Place, Report
 from qyard.model.errors import PbsError
 from qyard.mom.definitions import significant_lines
 
@@ -24,43 +22,19 @@ ORDER = ("resource", "queue", "server", "sched", "node", "hook")
 class Step(NamedTuple):
     place: Place
     directive: Directive
-    content: bytes = b""
-
-
-class _File(Source):
-    def __init__(self, path: str) -> None:
-        super().__init__()
-        self._lines = read_lines(path)
-        self.number = 0
-
-    def _read(self, prompt: str) -> str | None:
-        self.number += 1
-        return self._lines[self.number - 1] + "\n" if self.number <= len(self._lines) else None
 
 
 def read_dump(path: str, connection: Connection, report: Report) -> Iterator[Step]:
-    source, limits = _File(path), dump.LimitMerger()
-    session = Session(connection, source, quiet=True)
-    while (line := source.line()) is not None:
-        number = source.number
-        for text in language.statements(line, source.line):
-            place = Place(path, number, text)
-            try:
-                directive = session.parse(text)
-                content = session.content_of(directive) if directive.command == "import" else b""
-            except Unreadable as error:
-                report.leave(place, error.hint or error.lines[0].removeprefix("qmgr: "))
-                continue
-            except OSError as error:
-                report.leave(place, f"{error.filename}: {error.strerror}")
-                continue
-            limits.merge(directive)
-            if reason := _unfit(directive):
-                report.leave(place, reason)
-            elif not dump.is_cgroups_hook(directive):
-                yield Step(place, directive, content)
-            elif dump.enables(directive):
-                report.leave(place, dump.CGROUPS_ARE_BUILT_IN)
+    for number, text, directive in files.read(path, partial(names_server, connection.home)):
+        place = Place(path, number, text)
+        if isinstance(directive, Unreadable):
+            report.leave(place, directive.hint or directive.lines[0].removeprefix("qmgr: "))
+        elif reason := _unfit(directive):
+            report.leave(place, reason)
+        elif not dump.is_cgroups_hook(directive):
+            yield Step(place, directive)
+        elif dump.enables(directive):
+            report.leave(place, dump.CGROUPS_ARE_BUILT_IN)
 
 
 def _unfit(directive: Directive) -> str:
@@ -109,7 +83,7 @@ def _call(directive: Directive, command: str = "") -> Call:
 
 
 def _take(step: Step, manage: Manage) -> PbsError | None:
-    error = manage(_call(step.directive), step.content)
+    error = manage(_call(step.directive), step.directive.content)
     if error and dump.exists_already(step.directive, error.code):
         return manage(_call(step.directive, "set"), b"")
     return error

@@ -6,7 +6,7 @@ from qyard.client import fields
 from qyard.client.connection import Connection, raise_refusal
 from qyard.client.ifl.calls import Call
 from qyard.client.protocol import Unreachable
-from qyard.commands.qyard._importing.directives import ORDER
+from qyard.commands.qyard.import_.directives import ORDER
 from qyard.model.errors import PbsError
 from qyard.model.request import MANAGER, SET, Caller, Request
 from qyard.rules.cluster import manage

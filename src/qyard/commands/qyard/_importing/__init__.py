@@ -1,1 +1,0 @@
-"""The parts of `qyard import`. docs/moving-in.md is its manual."""
