@@ -1,7 +1,7 @@
 """What a job or reservation asks for: its Resource_List, with `select` and `place` taken apart."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from weakref import WeakValueDictionary
 
@@ -154,6 +154,19 @@ class Ask(Shared):
     @cached_property
     def walltime(self) -> int | None:
         return values.parse_duration(self["walltime"]) if "walltime" in self else None
+
+
+def per_ask(word: Callable[[Ask], str]) -> Callable[[Ask], str]:
+    """Caches a text in the ask that it is made from, so that it goes when the ask does."""
+    key = f"{word.__module__}.{word.__name__}"
+
+    def cached(ask: Ask) -> str:
+        text: str | None = ask.__dict__.get(key)
+        if text is None:
+            text = ask.__dict__[key] = word(ask)
+        return text
+
+    return cached
 
 
 class Asks:

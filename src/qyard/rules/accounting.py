@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from qyard.model import values
-from qyard.model.ask import Ask
+from qyard.model.ask import Ask, per_ask
 from qyard.model.effects import JOB_USAGE, Account
 from qyard.model.job import Job, Run
 from qyard.model.state import State
@@ -70,8 +70,7 @@ def _identity(job: Job) -> str:
 
 
 def forget() -> None:
-    for cached in (_owner, resource_list, _assigned):
-        cached.cache_clear()
+    _owner.cache_clear()
 
 
 @lru_cache(maxsize=4096)
@@ -90,12 +89,12 @@ def _indices(job: Job) -> str:
     return f" array_indices={job.attrs['array_indices_submitted']}" if job.array else ""
 
 
-@lru_cache(maxsize=4096)
+@per_ask
 def resource_list(ask: Ask) -> str:
     return " ".join([f"Resource_List.{name}={word(text)}" for name, text in ask.resource_list.items()])
 
 
-@lru_cache(maxsize=4096)
+@per_ask
 def _assigned(ask: Ask) -> str:
     amounts = {name: amount for name, amount in ask.at_server.items() if name != "nodect"}
     return "".join([f" resource_assigned.{name}={ask.catalog[name].text(n)}" for name, n in amounts.items()])

@@ -1,7 +1,6 @@
 """`python -m qyard.server CONF_FILE`: takes the home's lock and serves until it is told to stop."""
 
 import asyncio
-import gc
 import logging
 import os
 import signal
@@ -18,6 +17,7 @@ from qyard.daemon.logbook import Logbook
 from qyard.home import HEAD, Home
 from qyard.link.session import accept_moms
 from qyard.model.effects import SYSTEM
+from qyard.server import garbage
 from qyard.server.accounts import Accounts
 from qyard.server.connection import Connections
 from qyard.server.core import Server
@@ -88,17 +88,9 @@ async def _serve_machine(home: Home, logbook: Logbook) -> None:
 
 def _load(home: Home, database: Database, logbook: Logbook) -> Server:
     """It also takes over the signals."""
-    if gc.get_freeze_count():
-        gc.unfreeze()
-        gc.collect()
-    gc.disable()
-    try:
+    with garbage.loading():
         server = Server(home, Store(database, home.server_name, Accounts(), time.time()), logbook)
-        gc.freeze()
-    finally:
-        # Young collections stay short, and a full one, which stops everything, is rare.
-        gc.set_threshold(10_000, 2, 2000)
-        gc.enable()
+    server.start_task(garbage.keep_collecting(server.state))
     server.state.log(
         SYSTEM, "Svr", home.server_name, f"Version {__version__}, started with {len(server.state.jobs)} jobs"
     )

@@ -1,7 +1,6 @@
 """Turns objects into the fields and columns of a status reply, as docs/protocol.md describes them."""
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import lru_cache
 from typing import Generic, Protocol, TypeVar
 
 from qyard.model import errors
@@ -17,6 +16,7 @@ from qyard.model.state import State
 from qyard.model.values import Amount
 
 T = TypeVar("T")
+_MOST_ASKS = 1024
 # An attribute's value, or None or "" if it is unset. For one that has resources, their fields, a line each.
 Getter = Callable[[T], str | None]
 
@@ -39,7 +39,7 @@ class Resources:
     """Writes groups of resources for callers of one rank, who may not see them all."""
 
     def __init__(self, catalog: Catalog, rank: int) -> None:
-        self.asked: Callable[[Ask], str] = lru_cache(1024)(lambda ask: self.texts(ask.resource_list))
+        self._asked: dict[Ask, str] = {}
         self._catalog = catalog
         self._hidden = {name for name, one in catalog.items() if "i" in one.flags and rank < OPERATOR}
         self._prefixes = {name: f"{letter_of(one)}{name}=" for name, one in catalog.items()}
@@ -50,6 +50,13 @@ class Resources:
     def texts(self, texts: Mapping[str, str]) -> str:
         prefixes, hidden = self._prefixes, self._hidden
         return "\n".join([(prefixes.get(n) or f"s{n}=") + texts[n] for n in sorted(texts) if n not in hidden])
+
+    def asked(self, ask: Ask) -> str:
+        if (text := self._asked.get(ask)) is None:
+            if len(self._asked) >= _MOST_ASKS:
+                self._asked.clear()
+            text = self._asked[ask] = self.texts(ask.resource_list)
+        return text
 
     def amounts(self, amounts: Mapping[str, Amount]) -> str:
         catalog = self._catalog
