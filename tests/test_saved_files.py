@@ -68,6 +68,7 @@ FILES = {
 OTHERWISE = {"svr": "x", "oe": "eo", "HIGH": "LOW", "10": "11", "0600": "0500", "7": "6", "60": "61", "15:30": "16:30"}
 FORMS = {
     "crlf": lambda text, comment: text.replace(b"\n", b"\r\n"),
+    "cr": lambda text, comment: text.replace(b"\n", b"\r"),
     "mark": lambda text, comment: b"\xef\xbb\xbf" + text,
     "tabs": lambda text, comment: text.replace(b"~", b"\t"),
     "latin-1": lambda text, comment: (comment and comment + b" caf\xe9\n") + text,

@@ -1,8 +1,8 @@
 import base64
-import io
 import os
 import pty
 import subprocess
+from functools import partial
 
 import pytest
 from hypothesis import given
@@ -115,6 +115,7 @@ def test_print_hook_carries_the_contents_through_a_stand_in_server(tmp_path, mon
     assert qmgr.main(["-c", f"import hook policy application/x-python default {tmp_path}/policy.py; print hook"]) == 0
     contents.clear()
     saved = capfd.readouterr().out + f"export hook policy application/x-python default {tmp_path}/copy.py\n"
-    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(saved.encode())))
+    (tmp_path / "saved").write_text(saved)
+    monkeypatch.setattr(qmgr, "Source", partial(qmgr.Source, str(tmp_path / "saved")))
     assert qmgr.main(["-a"]) == 0
     assert (tmp_path / "copy.py").read_bytes() == script

@@ -5,25 +5,13 @@ from collections.abc import Callable, Iterator
 from qyard.commands.qmgr import dump, hook_files, language
 from qyard.commands.qmgr.language import Directive, Unreadable
 from qyard.commands.qmgr.source import Source
-from qyard.home import read_lines
-
-
-class _File(Source):
-    def __init__(self, path: str) -> None:
-        super().__init__()
-        self._lines = read_lines(path)
-        self.number = 0
-
-    def _read(self, prompt: str) -> str | None:
-        self.number += 1
-        return self._lines[self.number - 1] + "\n" if self.number <= len(self._lines) else None
 
 
 def read(path: str, is_server: Callable[[str], bool]) -> Iterator[tuple[int, str, Directive | Unreadable]]:
     """Each statement's line number, its text, and what it says or why it cannot be read."""
-    source, limits = _File(path), dump.LimitMerger()
+    source, limits = Source(path), dump.LimitMerger()
     while (line := source.line()) is not None:
-        number = source.number
+        number = source.lines_read
         for text in language.statements(line, source.line):
             try:
                 directive = language.parse(text, is_server)

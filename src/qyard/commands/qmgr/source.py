@@ -1,16 +1,28 @@
-"""Where directives come from: a terminal or a file on standard input."""
+"""Where directives come from: a terminal, or a file that is named or is on standard input."""
 
 import os
-import sys
 
 from qyard.commands.qmgr.dump import HEADINGS
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+
+def _lines_of(source: str | int) -> "Iterator[str]":
+    """They keep their ends, as a hook's content must. Files joined by `cat` may each bring a byte-order mark."""
+    with open(source, encoding="utf-8", errors="surrogateescape", newline="", closefd=source != 0) as file:
+        for line in file:
+            yield line.removeprefix("\ufeff")
+
 
 class Source:
-    def __init__(self) -> None:
-        self.is_terminal = os.isatty(0)
+    def __init__(self, path: str | None = None) -> None:
+        self.is_terminal = path is None and os.isatty(0)
         # Whether it has shown itself to be the output of `print`.
         self.is_dump = False
+        self.lines_read = 0
+        self._lines = _lines_of(0 if path is None else path)
         self._unread: str | None = None
 
     def line(self, prompt: str = "") -> str | None:
@@ -22,10 +34,10 @@ class Source:
 
     def _read(self, prompt: str) -> str | None:
         if not self.is_terminal:
-            raw = sys.stdin.buffer.readline()
-            line = raw.decode("utf-8-sig", "surrogateescape")
-            self.is_dump = self.is_dump or line.startswith(HEADINGS)
-            return line if raw else None
+            if (line := next(self._lines, None)) is not None:
+                self.lines_read += 1
+                self.is_dump = self.is_dump or line.startswith(HEADINGS)
+            return line
         try:
             import readline  # noqa: F401 (gives input() editing and history)
         except ImportError:
