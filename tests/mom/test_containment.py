@@ -1,6 +1,9 @@
 """Real memory hogs and escaping daemons, under each kind of containment that this host can be made to have."""
 
 import os
+import re
+import stat
+import subprocess
 import sys
 
 import pytest
@@ -24,6 +27,7 @@ def nvmlDeviceGetCount(): return 4
 def nvmlDeviceGetHandleByIndex(index):
     if index == 3: raise NVMLError("GPU is lost")
     return index
+def nvmlDeviceGetMinorNumber(handle): return 102 - handle
 def nvmlDeviceGetUUID(handle): return f"GPU-{handle}"
 def nvmlDeviceGetPciInfo(handle): return SimpleNamespace(busId=f"0000FFFF:0{handle}:00.0")
 """
@@ -128,6 +132,54 @@ def test_cpus_come_from_few_numa_nodes_in_whole_cores_near_the_gpus():
     assert seating.choose_gpus(1) == ["near"]
 
 
+def with_gpus(node, nvml=NVML):
+    (node.work / "pynvml.py").write_text(nvml)
+    node.env |= {"PYTHONPATH": str(node.work), "CUDA_VISIBLE_DEVICES": "0,1,2,3"}
+    node.start()
+    return node
+
+
+def device_files(folder):
+    """No driver has these numbers. Gives a command that names the files which the cgroup would let it open."""
+    for number in range(3):
+        os.mknod(folder / f"gpu{number}", stat.S_IFCHR | 0o666, os.makedev(195, 102 - number))
+    return f"cd {folder}; for gpu in gpu?; do LC_ALL=C cat $gpu 2>&1 | grep -q 'not permitted' || echo $gpu; done"
+
+
+@needs_root
+def test_a_job_can_open_only_its_own_gpus(new_node):
+    node, opened = with_gpus(new_node), device_files(new_node.work)
+    for count in (1, 0, 3, 2):
+        out = node.perform(opened, "-l", f"select=1:ngpus={count}")["out"]
+        assert re.findall(r"gpu\d", out) == ["gpu0", "gpu1", "gpu2"][:count]
+
+
+@needs_root
+def test_version_2_bars_gpus_too(tmp_path):
+    home, opened = cgroups.own_cgroups()[""][0], device_files(tmp_path)
+    cgroup = cgroups.Cgroup(cgroups.Layout(2, {"": home}, {"": home}), name := f"{cgroups.PREFIX}{os.urandom(8).hex()}")
+    try:
+        for barred, left in (([100, 102], "gpu1"), ([101], "gpu0 gpu2"), ([], "gpu0 gpu1 gpu2"), ([102], "gpu1 gpu2")):
+            cgroup.bar_gpus(barred)
+            script = f"echo 0 >{home}/{name}/cgroup.procs; : </dev/null && {opened}"
+            assert subprocess.check_output(["sh", "-c", script], text=True).split() == left.split()
+    finally:
+        cgroup.remove()
+
+
+def test_gpus_that_nvml_cannot_list_are_hidden_from_jobs(new_node):
+    node = with_gpus(new_node, NVML + "def nvmlInit(): raise NVMLError('version mismatch')")
+    node.logged("no GPU is offered to jobs: NVML says version mismatch")
+    assert node.perform('echo "[${CUDA_VISIBLE_DEVICES-unset}]"')["out"].endswith("[]\n")
+
+
+def test_pmem_limits_each_process_and_not_their_sum(node):
+    hog = f"{sys.executable} -c 'import time; data = b\"x\" * (60 << 20); time.sleep(%s)'"
+    assert node.perform(f"{hog % 1.5} & {hog % 1.5}; wait", "-l", "pmem=100mb")["Exit_status"] == 0
+    killed = node.perform(hog % 30, "-l", "pmem=50mb")
+    assert killed["Exit_status"] == -27 and "exceeded limit 51200kb" in killed["comment"]
+
+
 @pytest.mark.parametrize(
     "definition",
     [
@@ -136,11 +188,7 @@ def test_cpus_come_from_few_numa_nodes_in_whole_cores_near_the_gpus():
     ],
 )
 def test_gpus_of_a_stand_in_nvml_are_shared_out_across_a_restart(new_node, definition):
-    node = new_node
-    (node.work / "pynvml.py").write_text(NVML)
-    node.env["PYTHONPATH"] = str(node.work)
-    node.env.pop("CUDA_VISIBLE_DEVICES", None)
-    node.start()
+    node = with_gpus(new_node)
     assert node.vnode(node.name)["ngpus"] == "3"
     node.logged("GPU 3 is not offered to jobs: NVML says GPU is lost")
     node.qmgr(*definition)

@@ -3,9 +3,10 @@ import sys
 import time
 import urllib.request
 
+import pytest
 from openapi_spec_validator import validate
 from prometheus_client.parser import text_string_to_metric_families
-from support import until
+from support import PRIVILEGED, until
 
 from qyard.daemon.process import holder
 from qyard.model import errors
@@ -252,6 +253,21 @@ def test_https(cluster):
     url = cluster.run(*words, "--key", "key.pem").stderr.splitlines()[0].split()[-1]
     tls = urllib.request.HTTPSHandler(context=ssl.create_default_context(cafile=cluster.work / "cert.pem"))
     assert b"<title>qyard" in urllib.request.build_opener(urllib.request.ProxyHandler({}), tls).open(url).read()
+
+
+@pytest.mark.parametrize("address", ["0.0.0.0:0", "[::]:0", "0:0"])
+def test_plain_http_is_refused_beyond_loopback(cluster, address):
+    done = cluster.run("qyard", "web", "--detach", "--listen", address)
+    assert done.returncode == 2 and "plain HTTP" in done.stderr and "--behind-proxy" in done.stderr
+
+
+@pytest.mark.skipif(not PRIVILEGED, reason="a network namespace needs root")
+@pytest.mark.parametrize(("options", "scheme"), [(["--behind-proxy"], "http"), (["--cert", "both.pem"], "https")])
+def test_with_tls_or_a_proxy_it_serves_a_network(cluster, options, scheme):
+    files = "-keyout", "both.pem", "-out", "both.pem", "-subj", "/CN=test"
+    cluster.out("openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", *files)
+    done = cluster.run("unshare", "--net", "qyard", "web", "--detach", "--listen", "0.0.0.0:0", *options)
+    assert f"{scheme}://0.0.0.0:" in done.stderr
 
 
 def test_the_base_install_needs_nothing_of_the_extra_and_says_how_to_get_it(new_cluster):

@@ -66,6 +66,8 @@ class Plan(TypedDict):
     scp: str
     # Left out for the primary host of a batch job.
     role: NotRequired[Literal["interactive", "sister"]]
+    # The minor numbers of the GPUs that are not its own.
+    barred: NotRequired[list[int]]
     sandbox: NotRequired[str]
     stagein: NotRequired[list[Transfer]]
     stageout: NotRequired[list[Transfer]]

@@ -30,7 +30,7 @@ class Host:
     def configure(self) -> None:
         """Raises ConfigError, and then nothing has changed."""
         self.config = config.load(self.home)
-        self.planner = Planner(self.home, self.config, {self.home.host_name, *self.config.vnodes})
+        self.planner = Planner(self.home, self.config, {self.home.host_name, *self.config.vnodes}, self.gpus)
         self.log.events = self.config.logevent
         for name, value in self.config.settings:
             self.log.write(SYSTEM, "n/a", f"set_{name}", f"setting {value}")
@@ -50,8 +50,8 @@ class Host:
     async def inventory(self) -> Inventory:
         own = machine.describe(len(self.cpus))
         inventory = Inventory({self.home.host_name: own}, {})
-        if self.gpus:
-            own["resources_available.ngpus"] = str(len(self.gpus))
+        if self.gpus and self.gpus.offered:
+            own["resources_available.ngpus"] = str(len(self.gpus.offered))
             inventory.resources["ngpus"] = ("long", "nh")
         if self.config.alps_client:
             await self.allocator.survey()

@@ -9,6 +9,7 @@ import os
 import time
 from typing import NamedTuple
 
+from qyard.keeper.control import gpu_fence
 from qyard.keeper.control.processes import read
 
 PREFIX = "qyard-"
@@ -64,6 +65,8 @@ def find_layout() -> Layout:
             candidates.append(Layout(2, dict.fromkeys(names, parent), {UNIFIED: unified[0]}))
     if "memory" in own:
         homes = {name: own[name][0] for name in _V1_CONTROLLERS if name in own}
+        if gpu_fence.may_have_gpus() and "devices" in own and os.access(own["devices"][0], os.W_OK):
+            homes["devices"] = own["devices"][0]
         candidates.append(Layout(1, homes, homes))
     if unified:
         candidates.append(Layout(2, {UNIFIED: unified[0]}, {UNIFIED: unified[0]}))
@@ -179,6 +182,8 @@ class Cgroup:
     def _create(self) -> None:
         self._memory: tuple[int | None, int | None] = (None, None)
         self._cpus: list[int] | None = None
+        self._barred: list[int] = []
+        self._filter: gpu_fence.Filter | None = None
         self._locks = [_make_locked(folder) for folder in self._folders]
         if self._v1 and "cpuset" in self._path:
             for name in ("mems", "cpus"):
@@ -187,6 +192,8 @@ class Cgroup:
 
     def remove(self) -> None:
         self.leave()
+        if self._filter:
+            self.bar_gpus([])
         remove(self._folders)
         for lock in self._locks:
             os.close(lock)
@@ -226,8 +233,25 @@ class Cgroup:
                     pass  # It has just ended.
         self._cpus = cpus
 
+    def bar_gpus(self, minors: list[int]) -> None:
+        """These, in place of any that were barred before. Raises OSError, as it does for anyone but root."""
+        if minors == self._barred:
+            return
+        if self._v1:
+            if "devices" not in self._path:
+                raise OSError("the keeper cannot use the devices controller")
+            for verb, changed in (("allow", {*self._barred} - {*minors}), ("deny", {*minors} - {*self._barred})):
+                for minor in changed:
+                    _write(f"{self._path['devices']}/devices.{verb}", f"c {gpu_fence.MAJOR}:{minor} rwm")
+        else:
+            if self._filter:
+                self._filter.lift()
+            self._filter, self._barred = None, []
+            self._filter = gpu_fence.Filter(self._locks[0], minors) if minors else None
+        self._barred = minors
+
     def limit_memory(self, memory: int | None, with_swap: int | None) -> None:
-        """Call this before `pin` and `enter`: it may make the cgroup anew."""
+        """Call this before `pin`, `bar_gpus` and `enter`: it may make the cgroup anew."""
         if not self.limits_memory:
             return
         folder = self._path["memory"]

@@ -6,7 +6,7 @@ import time
 from qyard.keeper.control import processes
 from qyard.keeper.control.cgroups import Cgroup
 from qyard.keeper.control.flock import FOREVER, Flock
-from qyard.keeper.plan import Fate, Plan
+from qyard.keeper.plan import Fate, Plan, cause
 
 # Under less than this a login shell could not start.
 _LEAST_MEMORY = 16 << 20
@@ -35,7 +35,7 @@ class Meter:
         self._memory_cgroup = cgroup if cgroup and cgroup.limits_memory else None
         self._capped = bool(self._memory_cgroup and ("mem" in self.limits or "vmem" in self.limits))
         self._cpu_before = self._cpu = self._elapsed = 0.0
-        self._kills_before = self._memory = self._virtual = 0
+        self._kills_before = self._memory = self._virtual = self._largest = 0
         self._since: float | None = None
 
     def confine(self) -> None:
@@ -46,6 +46,10 @@ class Meter:
         sizes = [size for size in sizes if size < 2**62]
         cgroup.limit_memory(min(sizes, default=None), sizes[-1] if sizes else None)
         cgroup.pin(self._plan["cpus"])
+        try:
+            cgroup.bar_gpus(self._plan.get("barred", []))
+        except OSError as error:
+            self._flock.report(b"log", f"only CUDA_VISIBLE_DEVICES keeps it from other GPUs: {cause(error)}")
         self._kills_before = cgroup.memory_kills() if self._capped else 0
         cgroup.enter()
         self._cpu_before = cgroup.cpu_seconds()
@@ -102,6 +106,7 @@ class Meter:
         members = self.members()
         self._count_cpu(sum(process.cpu_seconds for process in members))
         self._virtual = max(self._virtual, sum(process.virtual for process in members))
+        self._largest = max((process.resident for process in members), default=0)
         if self._memory_cgroup:
             self._memory = max(self._memory, self._memory_cgroup.memory())
         elif (resident := sum(process.resident for process in members)) > self._memory:
@@ -135,6 +140,9 @@ class Meter:
             return "walltime", f"walltime {walltime} exceeded limit {limits['walltime']}"
         if int(self._cpu) > limits.get("cput", FOREVER):
             return "cput", f"cput {int(self._cpu)} exceeded limit {limits['cput']}"
+        # Linux ignores the rlimit that stands for this.
+        if self._largest > max(limits.get("pmem") or FOREVER, _LEAST_MEMORY):
+            return "mem", f"pmem {_kb(self._largest)} exceeded limit {_kb(limits['pmem'])}"
         if self._memory_cgroup:
             return self.memory_kill()
         sizes: dict[Fate, int] = {"mem": self._memory, "vmem": self._virtual}

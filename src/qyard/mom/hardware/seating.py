@@ -16,10 +16,6 @@ class Seating:
         # A suspended run keeps its data on its GPUs, so those are the last to be given to another.
         self._resting: Counter[str] = Counter()
 
-    @property
-    def has_gpus(self) -> bool:
-        return bool(self._gpus)
-
     def choose_gpus(self, count: int) -> list[str]:
         """The least used, and of those the ones on one NUMA node."""
         order = sorted(self._gpus, key=lambda gpu: (self._working[gpu.uuid], self._resting[gpu.uuid], gpu.numa_node))

@@ -11,6 +11,7 @@ from qyard.model.values import parse_duration, parse_integer, parse_size
 from qyard.model.variables import split_command, split_variables
 from qyard.mom import folders
 from qyard.mom.config import Config
+from qyard.mom.hardware.gpus import Gpus
 from qyard.mom.hardware.seating import Seating
 from qyard.mom.plans import roles
 from qyard.mom.plans.places import Places
@@ -31,11 +32,12 @@ def limits_of(resources: dict[str, str]) -> dict[str, int]:
 
 
 class Planner:
-    def __init__(self, home: Home, config: Config, local_vnodes: Collection[str]) -> None:
+    def __init__(self, home: Home, config: Config, local_vnodes: Collection[str], gpus: Gpus | None) -> None:
         """`local_vnodes` are those whose CPUs and memory are this host's own."""
         self._root = os.path.abspath(home.root)
         self._config = config
         self._local = local_vnodes
+        self._gpus = gpus
         self._places = Places(home.host_name, config.usecp)
         self._scp = home.setting("PBS_SCP", "scp")
         self._conf_file = home.conf_file
@@ -76,6 +78,8 @@ class Planner:
             "scp": self._scp,
         }
         plan["cpus"] = seating.choose_cpus(plan["seats"], gpus)
+        if self._gpus:
+            plan["barred"] = sorted(self._gpus.minors - {gpu.minor for gpu in self._gpus.offered if gpu.uuid in gpus})
         if attrs.get("sandbox", "").upper() == "PRIVATE":
             plan["sandbox"] = os.path.join(config.jobdir_root, scratch + ".dir" * (config.jobdir_root == config.tmpdir))
         if "stagein" in attrs:
@@ -113,7 +117,7 @@ class Planner:
             "account": launch.attrs.get("Account_Name", ""),
         }
 
-    def payload(self, launch: Launch, plan: Plan, has_gpus: bool) -> Payload:
+    def payload(self, launch: Launch, plan: Plan) -> Payload:
         attrs = launch.attrs
         environment = self._base | split_variables(launch.variables)
         threads = str(launch.chunks[0].ompthreads if launch.chunks else 1)
@@ -140,7 +144,7 @@ class Planner:
                 zip(_ARRAY_VARIABLES, (str(launch.index), str(launch.index), launch.array_id), strict=True)
             )
         roles.adapt_environment(environment, launch, _COMMANDS)
-        if has_gpus:
+        if self._gpus:
             environment["CUDA_VISIBLE_DEVICES"] = ",".join(plan["gpus"])
         return {
             "script": launch.script.decode("latin-1"),

@@ -43,7 +43,7 @@ class Runner:
         self._log = host.log
         self._send = send
         self._runs: dict[bytes, Run] = {}
-        self._seating = Seating(host.cpus, host.gpus)
+        self._seating = Seating(host.cpus, host.gpus.offered if host.gpus else [])
         self._pins = False
         self._hooks = JobHooks(host.hooks, host.log, host.home.server_name, self._runs.values)
         self.custody = Custody(self._hear)
@@ -101,7 +101,7 @@ class Runner:
         host = self._host
         try:
             plan = host.planner.plan(launch, self._seating, self._pins)
-            payload = host.planner.payload(launch, plan, self._seating.has_gpus)
+            payload = host.planner.payload(launch, plan)
             if host.config.alps_client and not launch.sister and (request := host.allocator.request(launch)):
                 plan["allocation"] = request
         except (Failure, ValueError) as error:
