@@ -64,7 +64,11 @@ def test_an_init_that_fails_leaves_the_installation_running(new_site):
             (["--broker-port", "x"], "from 1 to 65535"),
             (["--broker", "nats://127.0.0.1"], "tls://HOST:PORT"),
             (["--broker-port", closed, "--database", "nonsense"], "postgresql://"),
-            (["--broker-port", closed, "--database", f"postgresql://127.0.0.1:{closed}/x"], "Connection refused"),
+            (["--broker-port", closed, "--database", f"postgresql://127.0.0.1:{closed}/x"], "sslmode=verify-full"),
+            (
+                ["--broker-port", closed, "--database", f"host=127.0.0.1 port={closed} sslmode=require"],
+                "Connection refused",
+            ),
             (["--login"], "--login does not go with init"),
         ):
             assert cause in refused(head, "cluster", "init", "--address", "127.0.0.1", *options)
@@ -80,7 +84,7 @@ def test_the_sites_own_broker_and_database_serve_a_second_cluster(site, new_site
     with own_database._admin(home_of(site.head)) as admin:
         admin.execute("CREATE ROLE second LOGIN PASSWORD 'word'")
         admin.execute("CREATE DATABASE second OWNER second")
-        database = f"postgresql://second:word@127.0.0.1:{admin.info.port}/second"
+        database = f"postgresql://second:word@127.0.0.1:{admin.info.port}/second?sslmode=require"
     (authority := new_site.folder / "ca.pem").write_text(site.head.credential.authority)
     head = new_site.make_host("svr")
     (head.home / "pbs.conf").write_text("PBS_SERVER=second\n")

@@ -67,9 +67,13 @@ def check(home: Home, plan: Plan) -> None:
 
 def _check_site_database(address: str) -> None:
     try:
-        conninfo_to_dict(address)
+        parts = conninfo_to_dict(address)
     except ProgrammingError:
         raise SetupError("that is not a database's address", "write postgresql://USER:PASSWORD@HOST/NAME") from None
+    # libpq by itself checks no certificate, and goes on in the clear if it is told to.
+    if "sslmode" not in parts and ("hostaddr" in parts or not str(parts.get("host", "/")).startswith("/")):
+        hint = "add ?sslmode=verify-full to it, or a weaker mode if you trust the network"
+        raise SetupError("that address does not say how the database is verified", hint)
     with closing(Postgres(address)) as database:
         if int(database.query("SHOW server_version_num")[0][0]) < 14_00_00:
             raise SetupError("that PostgreSQL is too old to notice a frozen leader", "use version 14 or later")
