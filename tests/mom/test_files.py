@@ -112,9 +112,12 @@ def test_a_prologue_that_hangs_or_is_open_to_others_requeues_the_job(node):
     assert job["Exit_status"] == 0
     assert job["run_count"] >= 2
     node.site_script("prologue", f"touch {node.work}/ran", 0o777)
-    node.submit("true")
-    node.logged("was not run, as others than the cluster's owner can change it")
+    job = node.submit("true")
+    node.logged("out of service: ")
+    assert "others than the cluster's owner can change it" in node.read("mom_logs")
     assert not (node.work / "ran").exists()
+    (node.home / "mom_priv/prologue").chmod(0o755)
+    assert node.finished(job)["run_count"] == 1
 
 
 def test_a_jobs_umask_does_not_reach_the_sites_scripts(node):

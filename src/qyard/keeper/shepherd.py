@@ -11,6 +11,7 @@ from qyard.keeper.runs.interactive import InteractiveLife
 from qyard.keeper.runs.life import Life
 from qyard.keeper.runs.remains import Remains, write_will
 from qyard.keeper.runs.sister import SisterLife
+from qyard.keeper.runs.site_scripts import objection
 from qyard.keeper.storage.slates import Slates
 from qyard.keeper.wire import Channel
 
@@ -32,9 +33,9 @@ def serve(keeper: Channel, name: str, layout: Layout) -> None:
             if verb == b"retire":
                 return
             if verb == b"examine":
-                own, users = json.loads(body)
+                own, users, prologue = json.loads(body)
                 flock.run = run
-                flock.report(b"fitness", room.examine(own, users, layout, name))
+                flock.report(b"fitness", room.examine(own, users, layout, name) or objection(prologue))
                 continue
             if verb == b"launch":
                 plan, payload = map(json.loads, body.decode().split("\t"))

@@ -1,7 +1,7 @@
 """The lines that pass between the MoM, the keeper and its shepherds, and that fill the journal: `VERB RUN JSON`.
 
 To the keeper    launch (a Plan, a tab, a Payload), memo (the MoM's own notes on a run), forget
-About the node   examine (two lists of folders), which a new shepherd answers with fitness (the trouble, if any)
+About the node   examine (folders, the prologue), which a new shepherd answers with fitness (the trouble, if any)
 To a shepherd    go, kill, signal, pause, tell, amend, nodes: passed on as they are, or dropped if the run has ended
 From a shepherd  held (it waits for go), started, usage, exiting (the script has ended), vacated (so has the
                  epilogue), ended, log; and to the keeper alone, after ended: idle, or spent if it is to be retired

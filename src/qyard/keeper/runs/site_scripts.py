@@ -15,6 +15,17 @@ from qyard.keeper.storage.streams import Streams
 _UMASK = 0o022
 
 
+def objection(path: str) -> str:
+    """Why a script that is there may not be run, if it may not."""
+    try:
+        about = os.stat(path)
+    except OSError:
+        return ""
+    if about.st_uid not in (0, os.geteuid()) or about.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+        return f"{path} was not run, as others than the cluster's owner can change it"
+    return "" if os.access(path, os.X_OK) else f"{path} was not run, as it is not executable"
+
+
 class Site:
     def __init__(self, files: Files, streams: Streams, flock: Flock) -> None:
         self._files = files
@@ -48,9 +59,8 @@ class Site:
         environment = self._scripts["environment"] | {"PBS_JOBDIR": self._files.jobdir}
         owners_umask = os.umask(_UMASK)
         try:
-            about = os.stat(path)
-            if about.st_uid not in (0, os.geteuid()) or about.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
-                return None, f"{path} was not run, as others than the cluster's owner can change it"
+            if problem := objection(path):
+                return None, problem
             command = Command(path, [path, *words])
             program = Program(command, environment, directory, self._streams.output, self._streams.error, None)
             status = self._flock.complete(program, interrupted, self._scripts["alarm"])

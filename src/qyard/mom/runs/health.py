@@ -37,15 +37,19 @@ class Health:
         """What would stop any job, or nothing. The server has been told by the time that it returns."""
         if (answer := self._answer) is None:
             answer = self._answer = asyncio.get_running_loop().create_future()
-            self._custody.send(b"examine", b"-", encode(self._folders()))
+            self._custody.send(b"examine", b"-", encode(self._paths()))
         await asyncio.wait([answer], timeout=_ANSWER_SECONDS)
         self._note(answer.result() if answer.done() else "the check of its disks hangs")
         return self.trouble
 
-    def _folders(self) -> tuple[list[str], list[str]]:
+    def _paths(self) -> tuple[list[str], list[str], str]:
         root, config = os.path.abspath(self._host.home.root), self._host.config
         own = [f"{root}/{name}" for name in (folders.KEEPER, folders.SCRIPTS, folders.NODE_FILES, folders.SPOOL)]
-        return own, list(filter(os.path.isabs, (config.tmpdir, config.jobdir_root)))
+        return (
+            own,
+            list(filter(os.path.isabs, (config.tmpdir, config.jobdir_root))),
+            f"{root}/{folders.PRIVATE}/prologue",
+        )
 
     def hear(self, trouble: str) -> None:
         if self._answer:

@@ -1,6 +1,7 @@
 """What the MoM knows of one run. All of it can be had again from the keeper."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from qyard.keeper.plan import STATUSES, Outcome, Plan
@@ -44,9 +45,7 @@ class Run:
         # Where its shepherd waits for hooks.
         self.gate: dict[str, Any] | None = None
         self.discarded = False
-        # Whether the node is to blame that it did not begin. None until the node has been examined.
-        self.node_fault: bool | None = None
-        # The latest step of the allocator or of hooks. Each waits for the one before.
+        # The latest step that takes a while. Each waits for the one before.
         self.step: asyncio.Task[None] | None = None
         self._custody = custody
 
@@ -63,6 +62,14 @@ class Run:
         if not (edits := self.memo.get("used")):
             return measured
         return {name: text for name, text in (measured | edits).items() if text}
+
+    def then(self, step: Callable[[], Awaitable[None]]) -> None:
+        async def in_turn(before: asyncio.Task[None] | None) -> None:
+            if before:
+                await before
+            await step()
+
+        self.step = asyncio.create_task(in_turn(self.step))
 
     def order(self, verb: bytes, body: object = None) -> None:
         self._custody.send(verb, self.key, encode(body))

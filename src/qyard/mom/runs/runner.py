@@ -2,10 +2,10 @@
 
 import asyncio
 import binascii
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from typing import Any
 
-from qyard.keeper.plan import Failure, Outcome, outcome_of
+from qyard.keeper.plan import Failure, outcome_of
 from qyard.model import errors
 from qyard.model.codec import encode
 from qyard.model.messages import (
@@ -31,8 +31,9 @@ from qyard.mom.host import Host
 from qyard.mom.log import ERROR
 from qyard.mom.plans.planning import TIMES, limits_of
 from qyard.mom.plans.roles import node_file
+from qyard.mom.runs.closing import Closing
 from qyard.mom.runs.custody import Custody
-from qyard.mom.runs.health import Health, is_suspect
+from qyard.mom.runs.health import Health
 from qyard.mom.runs.job_hooks import JobHooks
 from qyard.mom.runs.run import Run, key_of, report_of
 
@@ -48,6 +49,7 @@ class Runner:
         self._hooks = JobHooks(host.hooks, host.log, host.home.server_name, self._runs.values)
         self.custody = Custody(self._hear)
         self._health = Health(host, self.custody, send)
+        self._closing = Closing(host, self._health, self._hooks, self._ended)
         # Done when the keeper has told of every run.
         self.ready = asyncio.get_running_loop().create_future()
 
@@ -133,7 +135,7 @@ class Runner:
         elif isinstance(order, Tell):
             run.order(b"tell", {"text": order.text, "output": order.output, "error": order.error})
         elif "allocation" in run.plan:
-            self._then(run, lambda: self._switch(run, order))
+            run.then(lambda: self._switch(run, order))
             return
         else:
             self._pause(run, order.paused)
@@ -182,7 +184,7 @@ class Runner:
             elif run.held_session and run.report is None and run.outcome is None:
                 self._advance(run, b"held")
             elif run.vacated or run.outcome:
-                self._conclude(run)
+                self._closing.conclude(run)
         self.ready.set_result(None)
 
     def _follow(self, run: Run, verb: bytes, body: Any) -> None:
@@ -210,13 +212,13 @@ class Runner:
         """Act on it."""
         if verb == b"ended":
             self._seating.give_back(*run.seats)
-            self._conclude(run)
+            self._closing.conclude(run)
         elif verb == b"vacated":
-            self._conclude(run)
+            self._closing.conclude(run)
         elif verb == b"gate" and (gate := run.gate):
-            self._then(run, lambda: self._hooks.open_gate(run, gate))
+            run.then(lambda: self._hooks.open_gate(run, gate))
         elif verb == b"held":
-            self._then(run, lambda: self._allocate(run))
+            run.then(lambda: self._allocate(run))
         elif verb == b"usage" and isinstance(run.report, Started):
             self._send(Usage(run.job, run.number, run.report.used))
         elif verb in (b"started", b"exiting") and run.report:
@@ -224,55 +226,11 @@ class Runner:
                 self._log.job(run.job, f"Started, pid = {run.report.session}")
             self._send(run.report)
 
-    def _conclude(self, run: Run) -> None:
-        if "allocation" in run.plan:
-            self._then(run, lambda: self._release(run))
-        elif run.outcome:
-            self._end(run, run.outcome)
-
-    def _end(self, run: Run, outcome: Outcome) -> None:
-        if run.node_fault is None and is_suspect(outcome):
-            self._then(run, lambda: self._end_after_examining(run, outcome))
-        elif self._hooks.await_end(run):
-            self._then(run, lambda: self._end_after_hooks(run, outcome))
-        else:
-            self._report_end(run, outcome)
-
-    async def _end_after_examining(self, run: Run, outcome: Outcome) -> None:
-        if run.node_fault is None:
-            run.node_fault = bool(trouble := await self._health.examine())
-            if trouble:
-                outcome["fate"], outcome["note"] = "retry", f"{self._host.home.host_name} is out of service: {trouble}"
-            self._end(run, outcome)
-
-    async def _end_after_hooks(self, run: Run, outcome: Outcome) -> None:
-        await self._hooks.close(run, outcome)
-        if not isinstance(run.report, Ended):
-            self._report_end(run, outcome)
-
-    def _report_end(self, run: Run, outcome: Outcome) -> None:
-        if run.memo:
-            outcome.update(run.memo.get("closed", {}))
-            outcome["used"] = run.used(outcome["used"])
-        if outcome["session"] and run.report is None:
-            self._log.job(run.job, f"Started, pid = {outcome['session']}")
-        run.report = ended = report_of(run.job, run.number, outcome, bool(run.node_fault))
-        if ended.note:
-            self._log.job(run.job, ended.note)
-        used = " ".join(f"{name}={ended.used[name]}" for name in ("walltime", "cput", "mem") if name in ended.used)
-        self._log.job(run.job, f"Terminated, Exit_status={ended.exit_status} {used}")
+    def _ended(self, run: Run, report: Ended) -> None:
         if run.discarded:
             self._discard(run)
         else:
-            self._send(ended)
-
-    def _then(self, run: Run, step: Callable[[], Awaitable[None]]) -> None:
-        async def in_turn(before: asyncio.Task[None] | None) -> None:
-            if before:
-                await before
-            await step()
-
-        run.step = asyncio.create_task(in_turn(run.step))
+            self._send(report)
 
     async def _allocate(self, run: Run) -> None:
         try:
@@ -291,10 +249,3 @@ class Runner:
         else:
             self._pause(run, order.paused)
             self._done(order.ticket)
-
-    async def _release(self, run: Run) -> None:
-        if not run.memo.get("released"):
-            await self._host.allocator.release(run)
-            run.remember(released=True)
-        if run.outcome and not isinstance(run.report, Ended):
-            self._end(run, run.outcome)
