@@ -31,14 +31,6 @@ MOST_AHEAD = 40
 _MOST_CHUNKS = 5000
 
 
-class Denial(Struct):
-    """Why and when a reservation, or a change to one, was refused."""
-
-    reason: str
-    time: int
-    of_change: bool
-
-
 class Census(Struct):
     """Of the vnodes that suit a part of a select: how many have no room for a chunk, by what they lack."""
 

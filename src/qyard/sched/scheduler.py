@@ -6,15 +6,14 @@ from qyard.model import errors
 from qyard.model.errors import PbsError
 from qyard.model.job import Job
 from qyard.model.placement import Placement
-from qyard.model.proposals import Deny, Proposal, Start
-from qyard.model.reservation import Reservation
+from qyard.model.proposals import Proposal, Start
 from qyard.model.state import News, State
 from qyard.model.values import Amount
 from qyard.sched.backlog import Line
-from qyard.sched.booking import Bookings, is_pending
+from qyard.sched.booking_desk import BookingDesk
 from qyard.sched.config import Policy
 from qyard.sched.eligibility import follow_eligibility
-from qyard.sched.explain import Denial, Inquiry
+from qyard.sched.explain import Inquiry
 from qyard.sched.picture import Picture, draw_cluster
 from qyard.sched.placing.cluster import Cluster
 from qyard.sched.plan import Plan
@@ -33,9 +32,6 @@ from qyard.sched.weighing import Steps
 _JOBS_PER_SECOND = 1000
 # How soon jobs are looked at again that may have drifted over the formula's threshold.
 _THRESHOLD_SECONDS = 5
-# How often vnodes are sought for a degraded reservation as jobs end.
-_MEND_SECONDS = 10
-_DENIALS_KEPT = 10_000
 
 
 class Scheduler:
@@ -55,13 +51,9 @@ class Scheduler:
         self._unfinished = True
         self._wake_at: float | None = None
         self._next_period: int | None = None
-        # The reservations that wait for a decision or for other vnodes, and when the latter are tried again.
-        self._asking: dict[str, None] = {}
-        self._mend_at: float | None = None
         self._reasons: Reasons | None = None
         self._reasons_outdated = False
-        # For the reservations that were last refused, the oldest first.
-        self.denials: dict[str, Denial] = {}
+        self.desk = BookingDesk(state, self._withdraw_promises)
 
     def configure(self, policy: Policy) -> None:
         self._policy = policy
@@ -146,7 +138,8 @@ class Scheduler:
         """Where a job can run now, whatever the policy says, on any vnodes or on those named."""
         picture = self._current_picture()
         self._news_taken += 1
-        self._plan, picture.unsettled, self._unfinished = self._plan.successor(), True, True
+        self._withdraw_promises()
+        self._unfinished = True
         found = place_now(picture, job, vnodes)
         if isinstance(found, Refusal):
             raise PbsError(errors.RESCUNAV, message=found.comment)
@@ -185,9 +178,7 @@ class Scheduler:
                 yield from picture.lay_out_again(news)
         if self._vetoes:
             picture.unsettled |= self._vetoes.lift(news.jobs, everything=news.policy)
-        if news.reservations or news.vnodes:
-            self._asking |= dict.fromkeys(sorted(news.reservations & state.reservations.keys(), key=self._number))
-            self._mend_at = state.now if self._asking else None
+        self.desk.take(news)
         yield from picture.follow(news)
         self._laying_out = False
         if picture is not self._picture:
@@ -200,9 +191,6 @@ class Scheduler:
             yield from picture.backlog.reorder(picture.order.key)
         yield from picture.backlog.tidy()
         self._catching_up = None
-
-    def _number(self, reservation: str) -> int:
-        return self._state.reservations[reservation].number
 
     def _draw_afresh(self, news: News) -> Generator[None, None, Picture]:
         """A picture with no jobs or reservations in it. All that there are go into the news."""
@@ -223,8 +211,8 @@ class Scheduler:
         picture, state = self._picture, self._state
         if picture.usage:
             yield from self._charge()
-        if self._asking:
-            yield from self._answer_reservations()
+        if self.desk.asking:
+            yield from self.desk.answer_all(picture)
             if state.news.reservations or state.news.policy:
                 return
         if picture.backlog.entries or picture.unsettled:
@@ -253,36 +241,8 @@ class Scheduler:
                 picture.order.standing.add(entity, state.fairshare.get(entity, 1.0) - amount)
             picture.unsettled = True
 
-    def _answer_reservations(self) -> Steps:
-        picture, state = self._picture, self._state
-        mend = self._mend_at is not None and state.now >= self._mend_at
-        if mend:
-            self._mend_at = None
-        elif picture.calendar.gained and self._mend_at is None:
-            self._mend_at = state.now + _MEND_SECONDS
-        for name in list(self._asking):
-            reservation = state.reservations.get(name)
-            if reservation and (is_pending(reservation) or (reservation.degraded and mend)):
-                yield from self._answer(reservation)
-            if not (name in state.reservations and reservation and (is_pending(reservation) or reservation.degraded)):
-                del self._asking[name]
-
-    def _answer(self, reservation: Reservation) -> Steps:
-        picture, state, name = self._picture, self._state, reservation.id
-        self._plan, picture.unsettled = self._plan.successor(), True
-        for other in [other for other in state.news.reservations if other in state.reservations]:
-            yield from picture.follow_reservation(other)
-        state.news.reservations.discard(name)
-        self._asking[name] = None
-        proposal = yield from Bookings(picture).decide(reservation)
-        if proposal and name not in state.news.reservations:
-            self.denials.pop(name, None)
-            if isinstance(proposal, Deny):
-                self.denials[name] = Denial(proposal.reason, int(state.now), reservation.confirmed)
-                if len(self.denials) > _DENIALS_KEPT:
-                    del self.denials[next(iter(self.denials))]
-            yield proposal
-        yield from picture.follow_reservation(name)
+    def _withdraw_promises(self) -> None:
+        self._plan, self._picture.unsettled = self._plan.successor(), True
 
     def _prepare_walk(self) -> tuple[Walk, dict[Line, Key] | None]:
         """Only the new jobs need weighing if nothing has been given back, and if they all come after the top jobs."""
@@ -300,7 +260,7 @@ class Scheduler:
 
     def _next_look(self) -> float | None:
         picture = self._picture
-        times = [self._next_period, self._mend_at, self._vetoes.wake_at()]
+        times = [self._next_period, self.desk.mend_at, self._vetoes.wake_at()]
         if picture.usage:
             times.append(picture.usage.wake_at())
         if picture.backlog.entries and picture.calendar.overruns:

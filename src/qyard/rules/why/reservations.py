@@ -15,7 +15,7 @@ from qyard.rules.why.waiting import scheduling_off
 def explain(asker: Asker, text: str) -> Explanation:
     state = asker.state
     name = course.full_id(state, text)
-    reservation, denial = state.reservations.get(name), asker.scheduler.denials.get(name)
+    reservation, denial = state.reservations.get(name), asker.scheduler.desk.denials.get(name)
     denied = [reason("denied", f"It was refused because {asker.retold(denial.reason)}.")] if denial else []
     if reservation is None:
         if denial is None or denial.of_change:
