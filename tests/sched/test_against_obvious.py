@@ -123,6 +123,8 @@ def test_the_scheduler_agrees_with_the_obvious_one(seed, monkeypatch):
     if seed % 2:
         monkeypatch.setattr(search, "FEW_VNODES", 0)
         monkeypatch.setattr(index, "FIRST_STRETCH", 1)
+    if seed % 4 < 2:
+        monkeypatch.setattr(search, "MANY_PARTS", 0)
     if seed % 3:
         screen_every_walk(monkeypatch)
     trial = Trial(seed)

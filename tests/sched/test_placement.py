@@ -9,9 +9,10 @@ from qyard.sched.placing import search
 RESOURCES = {"ssd": ("boolean", "h"), "apps": ("string_array", "h"), "ghz": ("float", "h"), "gpus": ("float", "nh")}
 
 
-@pytest.fixture(params=[0, 12], ids=["indexed", "plain"], autouse=True)
+@pytest.fixture(params=[(0, 64), (12, 64), (0, 0)], ids=["indexed", "plain", "many parts"], autouse=True)
 def with_and_without_the_index(request, monkeypatch):
-    monkeypatch.setattr(search, "FEW_VNODES", request.param)
+    monkeypatch.setattr(search, "FEW_VNODES", request.param[0])
+    monkeypatch.setattr(search, "MANY_PARTS", request.param[1])
 
 
 def two_hosts(sched_config=LOOSE):

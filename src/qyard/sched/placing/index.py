@@ -72,9 +72,11 @@ class Index:
             numbers = numbers[np.lexsort((free[numbers], arrays.rank[numbers]))]
         return list(numbers.tolist())
 
-    def hosts(self, shape: Shape, part: Part, window: Window, number: int, count: int) -> Iterator[list[Node]]:
+    def hosts(
+        self, shape: Shape, part: Part, window: Window, number: int, count: int, start: int
+    ) -> Iterator[list[Node]]:
         """The hosts of a set that may hold a chunk, in order. None at all if they cannot hold `count` chunks."""
-        for found in self._stretches(shape, part, window, number, count):
+        for found in self._stretches(shape, part, window, number, count, start):
             for at in range(0, len(found), 64):
                 for position in found[at : at + 64].tolist():
                     host = part.layout.hosts[position]
@@ -84,10 +86,12 @@ class Index:
                         if node.promised or node.reserved:
                             self._columns.learn(node, window, part.needs, shape.place.sharing)
 
-    def _stretches(self, shape: Shape, part: Part, window: Window, number: int, count: int) -> Iterator[Rows]:
+    def _stretches(
+        self, shape: Shape, part: Part, window: Window, number: int, count: int, start: int = 0
+    ) -> Iterator[Rows]:
         first, last = part.layout.ranges.get(number, (0, 0))
         key, barren = self._resume(part, window, in_sets=False)
-        first = max(first, barren)
+        first = max(first, barren, start)
         stride = last if self._cluster.sorts_by_use else self._stride(part, window) + count
         found: list[Rows] = []
         while first < last:

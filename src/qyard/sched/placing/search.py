@@ -4,11 +4,14 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from qyard.model.placement import Placement, Share
 from qyard.sched.placing.cluster import SEATS, Node
+from qyard.sched.placing.layout import Layout
 from qyard.sched.placing.shape import Part, Shape
 from qyard.sched.placing.timeline import Window, from_units
 
 # Up to this many vnodes, looking at each takes less time than asking the index.
 FEW_VNODES = 12
+# From this many parts of a select on, the hosts that earlier parts have filled are not looked at again.
+MANY_PARTS = 64
 
 # Chunks that have their vnodes already, by their position in the select.
 Kept = Mapping[int, list[Share]]
@@ -45,10 +48,10 @@ def _sets_to_try(shape: Shape, window: Window, kept: Kept | None) -> Iterable[in
     return [number for number, found in enumerate(shape.parts[0].layout.sets) if used.issubset(found.nodes)]
 
 
-def _hosts(shape: Shape, part: Part, window: Window, number: int, count: int) -> Iterable[list[Node]]:
+def _hosts(shape: Shape, part: Part, window: Window, number: int, count: int, first: int = 0) -> Iterable[list[Node]]:
     """The hosts of a set that may have room for a chunk."""
     if is_indexed(shape, part):
-        return shape.cluster.index.hosts(shape, part, window, number, count)
+        return shape.cluster.index.hosts(shape, part, window, number, count, first)
     return part.layout.hosts
 
 
@@ -66,8 +69,12 @@ def _spread(shape: Shape, window: Window, number: int, kept: Kept) -> Placement 
         draft = _Draft(shape, window)
         if kept:
             draft.keep(kept)
-        for part in parts:
-            if not draft.fill(part, _hosts(shape, part, window, number, draft.missing(part))):
+        for placed, part in enumerate(parts):
+            if placed < MANY_PARTS or shape.cluster.sorts_by_use:
+                hosts = _hosts(shape, part, window, number, draft.missing(part))
+            else:
+                hosts = draft.hosts_left(part, number)
+            if not draft.fill(part, hosts):
                 break
         else:
             return draft.placement(kept)
@@ -91,7 +98,7 @@ def _pack(shape: Shape, window: Window, number: int) -> Placement | None:
 class _Draft:
     """A placement in the making."""
 
-    __slots__ = ("_chunks", "_kept", "_rooms", "_shape", "_used", "_window")
+    __slots__ = ("_chunks", "_filled", "_kept", "_least", "_rooms", "_shape", "_used", "_window")
 
     def __init__(self, shape: Shape, window: Window) -> None:
         self._shape = shape
@@ -102,6 +109,10 @@ class _Draft:
         self._kept: dict[Part, int] = {}
         # The hosts or vnodes that may take no further chunk.
         self._used: set[str] = set()
+        # For each layout, the position before which no host can take a chunk of any part.
+        self._filled: dict[Layout, int] = {}
+        # What every chunk needs, once that is asked.
+        self._least: list[tuple[int, int]] = []
 
     def keep(self, kept: Kept) -> None:
         cluster, owners = self._shape.cluster, [part for part in self._shape.parts for _ in range(part.count)]
@@ -115,6 +126,28 @@ class _Draft:
 
     def missing(self, part: Part) -> int:
         return part.count - self._kept.get(part, 0)
+
+    def hosts_left(self, part: Part, number: int) -> Iterator[list[Node]]:
+        """The first host that is not full will mostly do, which saves asking the index."""
+        if not self._filled:
+            needs = [dict(one.needs) for one in self._shape.parts]
+            self._least = [(column, min([one.get(column, 0) for one in needs])) for column in needs[0]]
+        hosts, (first, end) = part.layout.hosts, part.layout.ranges.get(number, (0, 0))
+        first = self._filled.get(part.layout, first)
+        while first < end and self._is_full(hosts[first]):
+            first += 1
+        self._filled[part.layout] = first
+        if first < end:
+            yield hosts[first]
+            yield from _hosts(self._shape, part, self._window, number, self.missing(part), first)
+
+    def _is_full(self, host: list[Node]) -> bool:
+        arrangement = self._shape.place.arrangement
+        if arrangement == "scatter" and host[0].vnode.host in self._used:
+            return True
+        unused = [node for node in host if node.vnode.name not in self._used] if arrangement == "vscatter" else host
+        rooms = [room for node in unused if (room := self._room(node))]
+        return not rooms or any(sum([max(0, room[at]) for room in rooms]) < need for at, need in self._least)
 
     def placement(self, kept: Kept) -> Placement:
         chunks = [chunk for part in self._shape.parts for chunk in self._chunks[part]]
