@@ -1,5 +1,6 @@
 """The indices of a job array, kept as ranges so that a million cost no more than one."""
 
+import math
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -67,6 +68,40 @@ def remove(spans: Indices, index: int) -> None:
     spans[at : at + 1] = [
         span for span in ((first, index - step, step), (index + step, last, step)) if span[0] <= span[1]
     ]
+
+
+def common(spans: Indices, others: Indices) -> Indices:
+    """The indices that are in both."""
+    found = []
+    for span in spans:
+        for other in others[max(0, _position(others, span[0])) : _position(others, span[1]) + 1]:
+            found += _common(span, other)
+    return found
+
+
+def _common(one: Span, other: Span) -> Indices:
+    divisor, step = math.gcd(one[2], other[2]), math.lcm(one[2], other[2])
+    if (other[0] - one[0]) % divisor:
+        return []
+    # The Chinese remainder theorem gives a number that is in step with both.
+    meeting = one[0] + one[2] * ((other[0] - one[0]) // divisor) * pow(one[2] // divisor, -1, other[2] // divisor)
+    low, high = max(one[0], other[0]), min(one[1], other[1])
+    first, last = low + (meeting - low) % step, high - (high - meeting) % step
+    return [(first, last, step)] if first <= last else []
+
+
+def without(spans: Indices, others: Indices) -> Indices:
+    left = []
+    for first, last, step in spans:
+        for start, end, stride in common([(first, last, step)], others):
+            left.append((first, start - step, step))
+            if stride == 2 * step:
+                left.append((start + step, end - step, stride))
+            elif stride > step:
+                left += [(cut + step, cut + stride - step, step) for cut in range(start, end, stride)]
+            first = end + step
+        left.append((first, last, step))
+    return [span for span in left if span[0] <= span[1]]
 
 
 def add(spans: Indices, index: int) -> None:

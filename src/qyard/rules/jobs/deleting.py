@@ -1,6 +1,8 @@
 """qdel and qrerun."""
 
-from qyard.model import errors, messages
+from collections.abc import Iterable, Iterator
+
+from qyard.model import errors, indices, messages
 from qyard.model.effects import JOB, JobOver
 from qyard.model.errors import PbsError
 from qyard.model.job import EXPIRED, FINISHED, ON_NODES, RUNNING, SUSPENDED, Job
@@ -11,6 +13,40 @@ from qyard.rules.jobs import ending, ids
 from qyard.rules.jobs.starting import kill_delay
 
 _KILLED = 256 + 9
+# Of a longer range, the subjobs that have never started go together, with one accounting record.
+_LONGEST_ITEMISED = 1000
+
+
+def one_by_one(state: State, request: Request, job_id: str, awaited: Iterable[str]) -> Iterator[Job]:
+    """Delete what can go together, and give the jobs that are left for `delete`. Those `awaited` are among them."""
+    parent, asked = ids.whole_and_indices(state, job_id) if ids.is_range(job_id) else (None, [])
+    if not (parent and parent.array) or indices.count(asked) <= _LONGEST_ITEMISED or "history" in request.options:
+        return ids.find_all(state, job_id)
+    access.require_owner(request.caller, parent.owner)
+    prefix = f"{parent.number}["
+    named = [*state.subjobs.get(parent.id, ()), *(one for one in awaited if one.startswith(prefix))]
+    singles = indices.common([(n, n, 1) for n in sorted({ids.position(one)[1] for one in named})], asked)
+    if together := indices.without(indices.common(parent.array.waiting, asked), singles):
+        _drop_together(state, request, parent, together, f"{prefix}{indices.text_of(asked)}].{state.name}")
+    return (ids.subjob(state, parent, index) for index in indices.each(singles))
+
+
+def _drop_together(state: State, request: Request, parent: Job, unstarted: indices.Indices, name: str) -> None:
+    assert parent.array
+    caller = request.caller
+    if caller.user != parent.owner and "nomail" not in request.options:
+        text = f"{name} deleted at request of {caller}"
+        mail.about_job(state, ids.new_subjob(parent, unstarted[0][0]), mail.ABORT, "Aborted by PBS Server", text)
+    _record(state, name, str(caller))
+    parent.array.waiting = indices.without(parent.array.waiting, unstarted)
+    ending.count_dropped(state, parent, indices.count(unstarted))
+
+
+def _record(state: State, name: str, requestor: str) -> str:
+    """Returns the comment."""
+    accounting.record(state, "D", name, f"requestor={accounting.word(requestor)}")
+    state.log(JOB, "Job", name, comment := f"Job to be deleted at request of {requestor}")
+    return comment
 
 
 def delete(state: State, request: Request, job: Job) -> None:
@@ -33,9 +69,7 @@ def delete(state: State, request: Request, job: Job) -> None:
 def delete_for(state: State, job: Job, requestor: str, force: bool = False) -> None:
     """With `force` a run is given up at once, without waiting for its MoM."""
     if not job.deleted:
-        accounting.record(state, "D", job.id, f"requestor={accounting.word(requestor)}")
-        job.deleted, job.comment = True, f"Job to be deleted at request of {requestor}"
-        state.log(JOB, "Job", job.id, job.comment)
+        job.deleted, job.comment = True, _record(state, job.id, requestor)
     if job.array:
         ending.drop_waiting(state, job)
         for subjob in state.jobs_of(state.subjobs.get(job.id, ())):

@@ -131,7 +131,13 @@ def drop_waiting(state: State, parent: Job, index: int | None = None) -> None:
     for job in requeued:
         job.deleted = True
         _retire(state, job, EXPIRED, "")
-    array.deleted |= count > 0
+    count_dropped(state, parent, count)
+
+
+def count_dropped(state: State, parent: Job, count: int) -> None:
+    """So many subjobs have been taken from those that wait."""
+    assert parent.array
+    parent.array.deleted |= count > 0
     for victim in _count_ended(state, parent, count):
         if victim.id in state.jobs:
             rule_out(state, victim, parent)

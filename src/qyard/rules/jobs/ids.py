@@ -48,6 +48,15 @@ def find_all(state: State, job_id: str) -> Iterator[Job]:
     if job := state.jobs.get(job_id):
         yield job
         return
+    parent, asked = whole_and_indices(state, job_id)
+    if not asked:
+        yield parent
+    for index in indices.each(asked):
+        yield subjob(state, parent, index)
+
+
+def whole_and_indices(state: State, job_id: str) -> tuple[Job, indices.Indices]:
+    """For a full id that is no live job's: the job or array, and those of its indices that the id names."""
     match = _ID.fullmatch(job_id)
     if not match or match[3] != state.name:
         raise PbsError(errors.UNKJOBID, "" if match else f"{job_id[:80]!r} is not a job id, such as 7 or 7[].server")
@@ -56,22 +65,15 @@ def find_all(state: State, job_id: str) -> Iterator[Job]:
     if parent is None or (parent.array is None) != (index is None):
         raise PbsError(errors.UNKJOBID, f"the id is '{parent.id}'" if parent else "")
     if not index:
-        yield parent
-        return
+        return parent, []
     assert parent.array
     try:
-        asked = indices.parse(index)
+        asked = indices.common(indices.parse(index), parent.array.submitted)
     except ValueError as error:
         raise PbsError(errors.UNKJOBID, str(error)) from None
-    # The shorter is walked, so that a range of billions costs no more than the array.
-    shorter, longer = sorted((asked, parent.array.submitted), key=indices.count)
-    found = False
-    for one in indices.each(shorter):
-        if indices.contains(longer, one):
-            found = True
-            yield subjob(state, parent, one)
-    if not found:
+    if not asked:
         raise PbsError(errors.UNKJOBID)
+    return parent, asked
 
 
 def find(state: State, text: str) -> Job:
