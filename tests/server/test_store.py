@@ -3,6 +3,7 @@ from support.world import START, Accounts, World, refused
 
 from qyard.model import errors
 from qyard.model.effects import Account
+from qyard.rules.jobs import submitting
 from qyard.server.accounting_log import AccountingLog
 from qyard.store import schema
 from qyard.store.database import Sqlite, StoreError
@@ -111,3 +112,37 @@ def test_each_accounting_record_appears_once_whatever_a_crash_left_of_the_file(d
     database.commit(log.sync())
     assert [line[19:] for line in file.read_text().splitlines()] == [f";E;{number};x=1" for number in range(4)]
     assert count(database, "accounting") == 0
+
+
+def test_the_pieces_of_a_long_script_last_as_long_as_its_job(database):
+    world, script = World(database=database), b"".join(b"#%9d\n" % n for n in range(200_000))
+    world.qmgr("set", "server", job_history_duration=100)
+    request = world.request("alice", "submit", changes=[("Hold_Types", "=", "u")], data=script)
+    for count, digest in enumerate(world.store.texts.keep_in_pieces(script), 1):
+        request.stored += digest
+        purge(world)
+        assert len(database.query("SELECT digest FROM texts")) == count
+    job = submitting.submit(world.state, request)
+    world.advance(10_000)
+    purge(world)
+    world.restart()
+    assert count > 3 and world.store.text(world.job(job).script) == script
+    world.do("delete", job)
+    world.advance(10_000)
+    purge(world)
+    assert not database.query("SELECT digest FROM texts WHERE length(body) > 1000")
+
+
+def test_a_text_that_is_wanted_again_while_a_purge_is_under_way_stays(database):
+    world = World(database=database)
+    world.qmgr("set", "server", job_history_duration=100)
+    for number in range(100):
+        world.do("delete", world.submit(Variable_List=f"A={number}"))
+    world.advance(1)
+    world.advance(10_000)
+    while count(database, "texts") > 90:
+        world.store.purge()
+    jobs = [world.submit(Variable_List=f"A={number}", Hold_Types="u") for number in range(100)]
+    purge(world)
+    world.restart()
+    assert [world.show(job)["Variable_List"].partition(",")[0] for job in jobs] == [f"A={n}" for n in range(100)]

@@ -36,3 +36,5 @@ class Request(Struct, gc=False):
     data: bytes = b""
     # What hooks have set. It comes after `changes`, with a manager's rights.
     edits: list[Change] = []
+    # The digest of `data`, if the store has it already.
+    stored: str = ""

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import re
+from collections import defaultdict
 from typing import cast
 
 from qyard import frame
@@ -18,6 +19,7 @@ from qyard.server.allowances import REPLY_WEIGHT, SMALL_BYTES, TEXT_WEIGHT, Allo
 from qyard.server.core import Server
 from qyard.server.handlers import HANDLERS, READING
 from qyard.server.reply import refusal
+from qyard.server.turns import Metered, Share
 from qyard.store.database import StoreError
 
 _NAME = re.compile(r"\w[\w.$-]{0,254}")
@@ -32,6 +34,7 @@ class Connections:
         self.server = server
         self.open: set[Connection] = set()
         self.allowances = Allowances(server.state)
+        self.shares: dict[str, Share] = defaultdict(lambda: Share(server.committed, lambda: server.turns_ended))
         self.owner = os.getuid()
         self.owner_name = user_name(self.owner)
 
@@ -58,6 +61,8 @@ class Connection(asyncio.Protocol):
         # Whose allowance it draws on, and how much.
         self._user = ""
         self._request_bytes = self._reply_bytes = 0
+        # Root has no share, nor has the only user of a personal cluster: they never wait their turn.
+        self._share: Share | None = None
         self._drained = asyncio.Event()
         self._drained.set()
         # Whether it ended with its host's session, so that the command may come back.
@@ -69,7 +74,11 @@ class Connection(asyncio.Protocol):
         self._transport = cast(asyncio.Transport, transport)
         self._origin: Origin = transport.get_extra_info("origin") or self._local_origin(peer_uid(transport))
         self._all.open.add(self)
-        self._task = asyncio.get_running_loop().create_task(self._serve())
+        self._task = asyncio.get_running_loop().create_task(Metered(self._serve(), self._charge))
+
+    def _charge(self, seconds: float) -> None:
+        if self._share:
+            self._share.charge(seconds)
 
     def _local_origin(self, uid: int) -> Origin:
         return Origin(user_name(uid), self._server.state.name, uid in (0, self._all.owner), on_head=True)
@@ -116,8 +125,10 @@ class Connection(asyncio.Protocol):
         if (weight := size + TEXT_WEIGHT * text) > SMALL_BYTES:
             await self._make_room(size, text, weight)
         await self._fill(size)
+        if self._share:
+            await self._share.wait()
         self._all.allowances.note_text(text)
-        received = frame.decode(self._inbox[:size])
+        received = frame.decode(memoryview(self._inbox)[:size])
         del self._inbox[:size]
         return received
 
@@ -148,6 +159,7 @@ class Connection(asyncio.Protocol):
             self._hold(0, 0)
             self._all.allowances.leave(self._user)
         self._user = user
+        self._share = None if user in ("", "root") or self._all.owner else self._all.shares[user]
         if user:
             self._all.allowances.enter(user)
 
@@ -248,9 +260,18 @@ class Connection(asyncio.Protocol):
             _log.warning("A connection of %s is closed: %s", self._user, too_much_held().hint)
             self._transport.abort()
 
+    async def give_way(self) -> None:
+        await self._server.committed()
+        await self._take_turn()
+
     async def breathe(self) -> None:
         await self._server.committed()
         await self._drained.wait()
+        await self._take_turn()
+
+    async def _take_turn(self) -> None:
+        if self._share:
+            await self._share.wait()
         self._server.begin_turn()
 
     def close(self, failed: bool) -> None:

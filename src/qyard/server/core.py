@@ -18,13 +18,13 @@ from qyard.server.hooks import Hooks
 from qyard.server.mailer import Mailer
 from qyard.server.moms import Moms
 from qyard.server.scheduling import Scheduling
+from qyard.server.turns import SLICE_SECONDS
 from qyard.server.watch import Watch
 from qyard.store.store import Store
 
-_TIMER_SLICE_SECONDS = 0.005
 # The wall clock may be stepped, so no sleep is longer than this.
 _LONGEST_SLEEP = 5.0
-_ACCOUNTING_SYNC_SECONDS = 2.0
+_ACCOUNTING_SYNC_SECONDS = 1.0
 _PURGE_SECONDS = 120.0
 _log = logging.getLogger("server")
 
@@ -34,7 +34,7 @@ class Server:
         self.home = home
         self.store = store
         self.state = store.state
-        self.moms = Moms(self.state, self.begin_turn, self.fail)
+        self.moms = Moms(self.state, self.begin_turn)
         self.scheduling = Scheduling(self.state, home)
         self.hooks = Hooks(self)
         self.job_ends: Watch[JobOver] = Watch()
@@ -46,6 +46,7 @@ class Server:
         self._dynamic_resources = DynamicResources(self.state, self.scheduling, self.begin_turn)
         self._loop = asyncio.get_running_loop()
         self._after_commit: list[Callable[[], None]] = []
+        self.turns_ended = 0
         self._in_turn = False
         self._alarm: asyncio.TimerHandle | None = None
         self._alarm_at = 0.0
@@ -116,11 +117,13 @@ class Server:
         if self.ended.done():
             return
         try:
+            self.moms.work()
             self._fire_timers()
-            if not self._asked_to_stop:
+            if not (self._asked_to_stop or self.moms.busy):
                 self._dynamic_resources.before_pass()
                 self.scheduling.work()
             self._in_turn = False
+            self.turns_ended += 1
             self._commit()
             self._set_alarm()
         except Exception:
@@ -131,7 +134,7 @@ class Server:
             self.ended.set_result(True)
 
     def _fire_timers(self) -> None:
-        deadline = time.monotonic() + _TIMER_SLICE_SECONDS
+        deadline = time.monotonic() + SLICE_SECONDS
         while clock.is_due(self.state) and time.monotonic() < deadline:
             clock.fire_next(self.state)
 
@@ -185,7 +188,7 @@ class Server:
     def _set_alarm(self) -> None:
         now = self.state.now
         times = [when for when in (clock.next_time(self.state), self.scheduling.wake_at()) if when is not None]
-        if (when := min(times, default=now + _LONGEST_SLEEP)) <= now:
+        if (when := min(times, default=now + _LONGEST_SLEEP)) <= now or self.moms.busy:
             self.begin_turn()
         elif self._alarm is None or when < self._alarm_at:
             if self._alarm:

@@ -1,10 +1,11 @@
-"""The server's end of its sessions with the MoMs."""
+"""The server's end of its sessions with the MoMs. What they report is taken in order, a slice in each turn."""
 
 import asyncio
 import itertools
 import logging
 import time
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
 
 from qyard.link.session import Session
 from qyard.model import errors
@@ -13,7 +14,12 @@ from qyard.model.state import State
 from qyard.rules import hook_edits
 from qyard.rules.cluster import moms
 from qyard.server.streams import Streams
+from qyard.server.turns import SLICE_SECONDS
 
+# So many reports or vnodes are taken between two looks at the clock.
+_STEPS = 32
+# With more frames than this waiting, the server stops for them rather than let them fill its memory.
+_MOST_WAITING = 20_000
 _BARRED_SECONDS = 60, 3600
 _BARRED = "the server could not take a report of its MoM, and ignores it for now; see the server's log"
 _log = logging.getLogger("link")
@@ -22,10 +28,10 @@ _barred: dict[str, tuple[float, float]] = {}
 
 
 class Moms:
-    def __init__(self, state: State, begin_turn: Callable[[], None], fail: Callable[[], None]) -> None:
+    def __init__(self, state: State, begin_turn: Callable[[], None]) -> None:
         self._state = state
         self._begin_turn = begin_turn
-        self._fail = fail
+        self._waiting: deque[Iterator[None]] = deque()
         self._sessions: dict[str, Session] = {}
         self._hosts: dict[Session, str] = {}
         self._used: set[Session] = set()
@@ -42,51 +48,75 @@ class Moms:
             session.close()
 
     def received(self, session: Session, messages: list[Report]) -> None:
-        self._begin_turn()
+        self._enqueue(self._take_all(session, messages))
+
+    def closed(self, session: Session) -> None:
+        self._enqueue(self._part(session))
+
+    def _enqueue(self, steps: Iterator[None]) -> None:
+        if not self._closed:
+            self._waiting.append(steps)
+            self._begin_turn()
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._waiting)
+
+    def work(self) -> None:
+        """If it raises, the state is not to be trusted."""
+        waiting, deadline = self._waiting, time.monotonic() + SLICE_SECONDS
+        while waiting and (time.monotonic() < deadline or len(waiting) > _MOST_WAITING):
+            if len(list(itertools.islice(waiting[0], _STEPS))) < _STEPS:
+                waiting.popleft()
+
+    def _take_all(self, session: Session, messages: list[Report]) -> Iterator[None]:
         for message in messages:
-            if self._closed or session not in self._hosts:
+            if session not in self._hosts:
                 return
             try:
-                self._take(session, message)
+                yield from self._take(session, message)
             except Exception:
-                self._bar(session, message)
+                self._bar(message.host if isinstance(message, Hello) else self._hosts[session])
+                if not isinstance(message, Packet | Done):  # These change no state.
+                    raise
+                yield from self._part(session)
+                session.close()
+            yield
 
-    def _bar(self, session: Session, message: Report) -> None:
+    def _bar(self, host: str) -> None:
         """The rules leave out bad values, so this is a fault of ours. The MoM would repeat the report at once."""
-        host = message.host if isinstance(message, Hello) else self._hosts[session]
         shortest, longest = _BARRED_SECONDS
         seconds = min(4 * _barred[host][1], longest) if host in _barred else shortest
         _barred[host] = time.monotonic() + seconds, seconds
         _log.exception("A report from %s could not be taken, so its MoM is ignored for %s seconds", host, seconds)
-        if isinstance(message, Packet | Done):  # These change no state.
-            self.closed(session)
-            session.close()
-        else:
-            self._fail()
 
-    def _ignore(self, session: Session, host: str) -> None:
+    def _ignore(self, session: Session, host: str) -> Iterator[None]:
         """The session stays open meanwhile, or the MoM would call again and again."""
-        self.closed(session)
+        yield from self._part(session)
         self._ignored.add(session)
         asyncio.get_running_loop().call_later(_barred[host][0] - time.monotonic(), session.close)
         if host in self._state.moms:
             moms.set_trouble(self._state, host, _BARRED)
 
-    def _take(self, session: Session, message: Report) -> None:
+    def _greet(self, session: Session, greeting: Hello) -> Iterator[None]:
+        """It gets no orders until its vnodes are in and its runs are reconciled."""
+        if (old := self._sessions.get(greeting.host)) and old is not session:
+            yield from self._part(old)
+            old.close()
+        yield from moms.take_inventory(self._state, greeting.host, greeting.inventory)
+        self._hosts[session], self._sessions[greeting.host] = greeting.host, session
+        moms.connected(self._state, greeting)
+        self.streams.recall(greeting.host)
+
+    def _take(self, session: Session, message: Report) -> Iterator[None]:
         host = self._hosts[session]
-        if isinstance(message, Hello) and _barred.get(message.host, (0, 0))[0] > time.monotonic():
-            self._ignore(session, message.host)
-        elif isinstance(message, Hello):
-            if (old := self._sessions.get(message.host)) and old is not session:
-                self.closed(old)
-                old.close()
-            self._hosts[session], self._sessions[message.host] = message.host, session
-            moms.hello(self._state, message)
-            self.streams.recall(message.host)
+        if isinstance(message, Hello):
+            barred = _barred.get(message.host, (0, 0))[0] > time.monotonic()
+            yield from self._ignore(session, message.host) if barred else self._greet(session, message)
         elif not host:
             session.close()
         elif isinstance(message, Inventory):
-            moms.take_inventory(self._state, host, message)
+            yield from moms.take_inventory(self._state, host, message)
         elif isinstance(message, Fitness):
             moms.set_trouble(self._state, host, message.trouble)
         elif isinstance(message, HookEdits):
@@ -98,16 +128,15 @@ class Moms:
         else:
             moms.take_report(self._state, host, message)
 
-    def closed(self, session: Session) -> None:
+    def _part(self, session: Session) -> Iterator[None]:
         self._ignored.discard(session)
-        host = self._hosts.pop(session, "")
-        if host and not self._closed:
+        if host := self._hosts.pop(session, ""):
             del self._sessions[host]
-            self._begin_turn()
             moms.disconnected(self._state, host)
             self.streams.recall(host)
             for ticket in list(self._errands):
                 self._answer(host, Done(ticket, errors.NORELYMOM, f"the MoM on {host} went away"))
+            yield
 
     def send(self, host: str, order: Order) -> None:
         if session := self._sessions.get(host):

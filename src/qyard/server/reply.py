@@ -17,8 +17,11 @@ class Reply(Protocol):
     async def receive(self) -> tuple[list[str], bytes]:
         """The client's next frame."""
 
+    async def give_way(self) -> None:
+        """Let this turn end, and wait for the user's next."""
+
     async def breathe(self) -> None:
-        """Give the loop to others, and wait until the client has read most of what was sent."""
+        """Give way, and wait until the client has read most of what was sent."""
 
 
 def failure(target: str, error: PbsError) -> list[str]:

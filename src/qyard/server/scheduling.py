@@ -18,12 +18,14 @@ from qyard.sched import config
 from qyard.sched.placing.search import FEW_VNODES
 from qyard.sched.scheduler import Scheduler
 from qyard.server.policy_files import read_files
+from qyard.server.turns import OVERRUN_SECONDS, SLICE_SECONDS, Credit
 
-_SLICE_SECONDS = 0.005
 # After a start, nothing is decided until the MoMs are back or this long has passed.
 _SETTLE_SECONDS = 3.0
 _FAULT_PAUSE = 5.0
 _MOST_HELD_SECONDS = 10.0
+# Steps that overrun, such as the search for a huge job, may take so long on end, and then this part of the time.
+_MOST_OVERRUN_SECONDS, _OVERRUN_PART = 3.0, 1 / 4
 _IMPORT_PAUSE = 0.005
 # In a burst of changes to vnodes, how long a pass waits for the next change, and how long in all.
 _BURST_GAP, _BURST_SECONDS = 0.05, 1.0
@@ -44,7 +46,8 @@ class Scheduling:
         self._not_before = time.monotonic() + _SETTLE_SECONDS
         # While requests that span several turns are under way, the scheduler would see them half done.
         self.holds = 0
-        self._credit, self._credited = _MOST_HELD_SECONDS, time.monotonic()
+        self._hold_credit = Credit(_MOST_HELD_SECONDS, 1 / 5)
+        self._overrun_credit = Credit(_MOST_OVERRUN_SECONDS, _OVERRUN_PART)
         self._vnode_count = len(state.vnodes)
         self._numpy = Thread(target=import_module, args=["qyard.sched.placing.index"])
         self._last_change = self._burst_began = self._quiet_until = 0.0
@@ -80,10 +83,7 @@ class Scheduling:
 
     def may_hold(self, seconds: float) -> bool:
         """Requests may hold the scheduler up for some seconds on end, and in the long run for a fifth of the time."""
-        now = time.monotonic()
-        self._credit = min(self._credit + (now - self._credited) / 5, _MOST_HELD_SECONDS) - seconds
-        self._credited = now
-        return self._credit > 0
+        return self._hold_credit.spend(seconds) < 0
 
     def _rest(self) -> float:
         """The seconds until it may work. A pass that has begun does not wait for a burst to end."""
@@ -91,10 +91,15 @@ class Scheduling:
 
     def work(self) -> None:
         """Begin or go on with a pass, for one slice of time."""
-        if not self._allowed():
-            return
+        if self._allowed() and self.busy:
+            began = time.thread_time()
+            self._work()
+            if (took := time.thread_time() - began) > OVERRUN_SECONDS:
+                self._not_before = max(self._not_before, time.monotonic() + self._overrun_credit.spend(took))
+
+    def _work(self) -> None:
         state = self._state
-        deadline = time.monotonic() + _SLICE_SECONDS
+        deadline = time.monotonic() + SLICE_SECONDS
         while (proposal := self._next()) is not False:
             if "runjob" in state.hooked and type(proposal) is Start:
                 self.vet(proposal)

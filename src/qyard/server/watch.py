@@ -1,7 +1,7 @@
 """Lets requests wait for something to happen."""
 
 import asyncio
-from collections.abc import Hashable
+from collections.abc import Iterable
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
@@ -9,9 +9,13 @@ T = TypeVar("T")
 
 class Watch(Generic[T]):
     def __init__(self) -> None:
-        self._waiting: dict[Hashable, dict[asyncio.Future[T], int]] = {}
+        self._waiting: dict[str, dict[asyncio.Future[T], int]] = {}
 
-    async def next(self, *keys: Hashable, skip: int = 0) -> T:
+    @property
+    def awaited(self) -> Iterable[str]:
+        return self._waiting.keys()
+
+    async def next(self, *keys: str, skip: int = 0) -> T:
         """The next news under any of the keys, after passing over `skip` of them."""
         future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         for key in keys:
@@ -24,7 +28,7 @@ class Watch(Generic[T]):
                 if not self._waiting[key]:
                     del self._waiting[key]
 
-    def tell(self, key: Hashable, value: T) -> None:
+    def tell(self, key: str, value: T) -> None:
         waiting = self._waiting.get(key, {})
         for future, skip in waiting.items():
             if skip:

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 Row = tuple[Any, ...]
+# Some builds of SQLite would otherwise write every page that they free once more, with zeros.
+_SETTINGS = "journal_mode = WAL", "synchronous = FULL", "journal_size_limit = 67108864", "secure_delete = FAST"
 
 
 class StoreError(Exception):
@@ -33,7 +35,7 @@ class Sqlite:
                 # Scripts and environments are in it, and SQLite gives its other files the same mode.
                 os.close(os.open(path, os.O_RDWR | os.O_CREAT, 0o600))
             self._connection = sqlite3.connect(path, isolation_level=None, timeout=5)
-            for setting in ("journal_mode = WAL", "synchronous = FULL", "journal_size_limit = 67108864"):
+            for setting in _SETTINGS:
                 self._connection.execute(f"PRAGMA {setting}")
         except (sqlite3.Error, OSError) as error:
             raise self._failure(error) from error

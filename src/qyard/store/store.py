@@ -30,7 +30,7 @@ class Store:
 
     def __init__(self, database: Database, name: str, directory: Directory, now: float) -> None:
         self.database = database
-        self._texts = Texts(database)
+        self.texts = Texts(database)
         self._forgotten: set[int] = set()
         meta = self._migrate(name)
         self.state = state = State(meta["name"], self, directory, now)
@@ -117,10 +117,10 @@ class Store:
         self._forgotten.add(number)
 
     def keep(self, text: bytes) -> str:
-        return self._texts.keep(text)
+        return self.texts.keep(text)
 
     def text(self, digest: str) -> bytes:
-        return self._texts.get(digest)
+        return self.texts.get(digest)
 
     def check_texts(self) -> None:
         """Read every live job's script and environment, which a start otherwise leaves until they are needed."""
@@ -134,7 +134,7 @@ class Store:
         """Make everything that has changed durable, in one transaction with these statements."""
         state = self.state
         unsaved = state.unsaved
-        if not (unsaved.jobs or unsaved.records or self._forgotten or also):
+        if not (unsaved.jobs or unsaved.records or self.texts.unsaved or self._forgotten or also):
             return
         state.unsaved = Unsaved()
         batches = self._job_changes(unsaved) + (also or [])
@@ -161,7 +161,7 @@ class Store:
             (_PUT_JOB, live),
             ("DELETE FROM jobs WHERE key = ?", [row[:1] for row in over]),
             (_PUT_HISTORY, over),
-            *self._texts.take_changes(released, int(self.state.now)),
+            *self.texts.take_changes(released, int(self.state.now)),
         ]
 
     def _record_changes(self, unsaved: Unsaved) -> Batches:
@@ -186,8 +186,13 @@ class Store:
             self.commit()
             return True
         self.commit()
+        if not (deletions := self.texts.take_deletions()):
+            self._expire_texts(cutoff)
+            deletions = self.texts.take_deletions()
+        self.commit(deletions)
+        return bool(deletions)
+
+    def _expire_texts(self, cutoff: int) -> None:
         # Subjobs that have ended may have an environment that their array no longer has.
         oldest = min((job.ctime for job in self.state.jobs.values() if job.array), default=cutoff)
-        if gone := self._texts.expired(min(cutoff, oldest), self._live_texts()):
-            self.commit([("DELETE FROM texts WHERE digest = ?", gone)])
-        return False
+        self.texts.expire(min(cutoff, oldest), self._live_texts())

@@ -1,16 +1,24 @@
-"""Scripts and environments, each stored once under its digest."""
+"""Scripts and environments, each stored once under its digest. That of a long script is those of its pieces, joined."""
 
+from collections.abc import Iterator, Sequence
 from hashlib import blake2b
 
 from qyard.store.database import Database, Row, StoreError
 
+PIECE_BYTES = 1 << 19
+_DIGEST_LETTERS = 32
 _CACHE_BYTES, _CACHE_TEXTS = 8 << 20, 2048
 # A text's `used` runs this far ahead, so that it is written once in that time and not once for each job.
 _LEASE_SECONDS = 3600
+_DELETED_AT_ONCE = 32
 
 
 def _digest(text: bytes) -> str:
-    return blake2b(text, digest_size=16).hexdigest()
+    return blake2b(text, digest_size=_DIGEST_LETTERS // 2).hexdigest()
+
+
+def pieces_of(digest: str) -> list[str]:
+    return [digest[at : at + _DIGEST_LETTERS] for at in range(0, len(digest), _DIGEST_LETTERS)]
 
 
 class Texts:
@@ -18,19 +26,29 @@ class Texts:
         self._database = database
         self._cache: dict[str, bytes] = {}
         self._cached_bytes = 0
-        self._unsaved: dict[str, bytes] = {}
+        self.unsaved: dict[str, bytes] = {}
         # The `used` of texts that are known to be stored.
         self._leases: dict[str, int] = {}
+        self._expired: list[Row] = []
 
     def keep(self, text: bytes) -> str:
         digest = _digest(text)
         if digest not in self._leases:
-            self._unsaved[digest] = text
+            self.unsaved[digest] = text
         self._remember(digest, text)
         return digest
 
+    def keep_in_pieces(self, text: bytes) -> Iterator[str]:
+        """Each gets a new lease, so that none is purged before its job is live."""
+        for at in range(0, len(text), PIECE_BYTES):
+            piece = text[at : at + PIECE_BYTES]
+            self.unsaved[digest := _digest(piece)] = piece
+            yield digest
+
     def get(self, digest: str) -> bytes:
-        text = self._cache.get(digest) or self._unsaved.get(digest)
+        if len(digest) > _DIGEST_LETTERS:
+            return b"".join(map(self.get, pieces_of(digest)))
+        text = self._cache.get(digest) or self.unsaved.get(digest)
         if text is None:
             rows = self._database.query("SELECT body FROM texts WHERE digest = ?", (digest,))
             text = bytes(rows[0][0]) if rows else b""
@@ -50,21 +68,27 @@ class Texts:
         """`released` are the texts of jobs that have just ended, which their history still needs."""
         leases, until = self._leases, now + _LEASE_SECONDS
         renewed = [digest for digest in released if digest and leases.get(digest, 0) < now]
-        if not (renewed or self._unsaved):
+        if not (renewed or self.unsaved):
             return []
-        if len(leases) > 10_000:
+        if len(leases) > _CACHE_TEXTS:
             leases.clear()
-        leases |= dict.fromkeys([*renewed, *self._unsaved], until)
-        new, self._unsaved = [(digest, until, text) for digest, text in self._unsaved.items()], {}
+        leases |= dict.fromkeys([*renewed, *self.unsaved], until)
+        new, self.unsaved = [(digest, until, text) for digest, text in self.unsaved.items()], {}
         return [
             ("INSERT INTO texts VALUES (?, ?, ?) ON CONFLICT (digest) DO UPDATE SET used = excluded.used", new),
             ("UPDATE texts SET used = ? WHERE digest = ?", [(until, digest) for digest in renewed]),
         ]
 
-    def expired(self, cutoff: int, live: set[str]) -> list[Row]:
-        """The texts that no live job has, nor any that ended after the cutoff. They are to be deleted."""
-        rows = self._database.query("SELECT digest FROM texts WHERE used < ?", (cutoff,))
-        gone = [row for row in rows if row[0] not in live]
-        for (digest,) in gone:
+    def expire(self, cutoff: int, live: set[str]) -> None:
+        """Condemn the texts that no live job has, nor any that ended after the cutoff."""
+        live = {piece for digest in live for piece in pieces_of(digest)}
+        rows = self._database.query("SELECT digest, used FROM texts WHERE used < ?", (cutoff,))
+        self._expired = [row for row in rows if row[0] not in live]
+        for digest, _ in self._expired:
             self._leases.pop(digest, None)
-        return gone
+
+    def take_deletions(self) -> list[tuple[str, Sequence[Row]]]:
+        """For a few of those. One that has been kept again meanwhile has another `used`, and stays."""
+        some = self._expired[-_DELETED_AT_ONCE:]
+        del self._expired[-_DELETED_AT_ONCE:]
+        return [("DELETE FROM texts WHERE digest = ? AND used = ?", some)] if some else []

@@ -1,5 +1,6 @@
 """What MoMs report, and what is done when one comes or goes."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 
 from msgspec.structs import replace
@@ -18,15 +19,22 @@ from qyard.rules.jobs import crews, ending, sisters, starting
 from qyard.rules.jobs.transitions import set_state
 from qyard.rules.reservations.degrading import GRACE_SECONDS
 
+RunReport = Started | Usage | Exiting | Ended
 _TROUBLE_LENGTH = 500
 
 
 def hello(state: State, greeting: Hello) -> None:
-    """Begin a session: put right every difference between the MoM's runs and the server's."""
-    mom = vnodes.find_mom(state, greeting.host)
+    """A whole greeting in one step, for a driver that keeps nobody waiting."""
+    for _ in take_inventory(state, greeting.host, greeting.inventory):
+        pass
+    connected(state, greeting)
+
+
+def connected(state: State, greeting: Hello) -> None:
+    """Once its inventory is in, put right every difference between the MoM's runs and the server's."""
+    mom = state.moms[greeting.host]
     _set_connected(state, mom, True)
     set_trouble(state, mom.name, greeting.trouble)
-    take_inventory(state, mom.name, greeting.inventory)
     orders: list[Order] = [messages.Welcome(state.name), settings.privacy(state), hooks.for_moms(state)]
     known = set(greeting.runs)
     orders += [Discard(job_id, run) for job_id, run in greeting.runs if not _current(state, mom.name, job_id, run)]
@@ -98,14 +106,18 @@ def check_silence(state: State, name: str) -> None:
             ending.give_up(state, job, messages.NODE_FAILED, note)
 
 
-def take_inventory(state: State, name: str, inventory: Inventory) -> None:
+def take_inventory(state: State, name: str, inventory: Inventory) -> Iterator[None]:
+    """Anything else may happen between two vnodes."""
+    mom = vnodes.find_mom(state, name)
     for resource, (type_name, flags) in inventory.resources.items():
         resources.report(state, name, Resource(resource, type_name, flags, found=True))
     for vnode_name, typed in inventory.vnodes.items():
         vnodes.report(state, name, vnode_name, typed)
-    for vnode in [state.vnodes[one] for one in state.moms[name].vnodes if one not in inventory.vnodes]:
-        if vnode.reported and not vnode.stale:
-            vnodes.put(state, vnode.name, replace(vnodes.record_of(vnode), stale=True, changed=int(state.now)))
+        yield
+    for gone in [one for one in mom.vnodes if one not in inventory.vnodes]:
+        if (vnode := state.vnodes.get(gone)) and vnode.reported and not vnode.stale:
+            vnodes.put(state, gone, replace(vnodes.record_of(vnode), stale=True, changed=int(state.now)))
+            yield
 
 
 def _current(state: State, mom: str, job_id: str, run: int) -> Job | None:
@@ -130,7 +142,7 @@ def _drop_unreadable(state: State, job: Job, mom: str, used: dict[str, str]) -> 
             state.log(ADMIN, "Job", job.id, f"Not taken from {mom}: resources_used.{name} = {text[:80]}")
 
 
-def take_report(state: State, mom: str, report: Started | Usage | Exiting | Ended) -> None:
+def take_report(state: State, mom: str, report: RunReport) -> None:
     if (job := _current(state, mom, report.job, report.run)) is None:
         state.effects.append(Send(mom, Discard(report.job, report.run)))
         return

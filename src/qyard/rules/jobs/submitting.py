@@ -41,7 +41,7 @@ def submit(state: State, request: Request, promised: int | None = None) -> str:
     job, queue, parsed, wanted = _check(state, request, state.next_number if promised is None else promised)
 
     state.next_number = max(state.next_number, job.number + 1)
-    job.script = state.archive.keep(request.data) if request.data else ""
+    job.script = request.stored or (state.archive.keep(request.data) if request.data else "")
     job.environment = state.archive.keep(parsed.environment)
     job.key = key
     job.state = pending_state(state, job)
@@ -84,13 +84,18 @@ def _check(
     return job, queue, parsed, dependencies.read(state, caller, job, depend) if depend else None
 
 
+def check(state: State, request: Request) -> Job:
+    """Raises what `submit` would, and changes nothing. The job is only a draft."""
+    screen(state, request)
+    return _check(state, request, state.next_number)[0]
+
+
 def promise(state: State, request: Request) -> Job:
-    """Check a submission whose script is yet to come, and set its number aside. The job is only a draft.
+    """Check a submission whose script is yet to come, and set its number aside.
 
     Numbers are put out of reach of a restart a block at a time, so that most promises cost no commit.
     """
-    screen(state, request)
-    job = _check(state, request, state.next_number)[0]
+    job = check(state, request)
     state.next_number += 1
     if state.next_number > state.set_aside:
         state.set_aside = state.next_number + _PROMISE_BLOCK

@@ -27,7 +27,7 @@ async def manage_objects(server: Server, request: Request, reply: Reply) -> list
     if (request.options.get("command"), request.options.get("kind")) == ("export", "hook"):
         reply.send(["ok"], hooks.export(server.state, request))
         return None
-    with Slices(server) as slices:
+    with Slices(server, reply) as slices:
         for name in manage.targets(server.state, request):
             try:
                 manage.manage(server.state, request, name)

@@ -16,6 +16,7 @@ from qyard.server.core import Server
 from qyard.server.handlers import hooks
 from qyard.server.handlers.common import Handler, Slices
 from qyard.server.reply import Reply, failure
+from qyard.store.texts import PIECE_BYTES
 
 JobRule = Callable[[State, Request, Job], None]
 _MOM_PATIENCE = 120
@@ -30,6 +31,8 @@ async def submit(server: Server, request: Request, reply: Reply) -> list[str]:
         if "script_follows" in request.options:
             job_id = await _submit_in_two(server, request, reply)
         else:
+            if len(request.data) > PIECE_BYTES:
+                await _store_script(server, request, reply)
             job_id = submitting.submit(server.state, request, promised)
     if "block" not in request.options:
         return [job_id]
@@ -45,16 +48,28 @@ async def _submit_in_two(server: Server, request: Request, reply: Reply) -> str:
     with _answerable(server, request, draft.number):
         try:
             fields, request.data = await reply.receive()
+            server.begin_turn()
+            if fields[0] != "script":
+                raise PbsError(errors.PROTOCOL, "the job's script must come next")
+            if len(request.data) > PIECE_BYTES:
+                await _store_script(server, request, reply)
         except asyncio.CancelledError:
             # A gateway that has only lost its way to the server comes back with the script.
             if not (reply.cut_off or server.ended.done()):
                 server.begin_turn()
                 refusing.keep_as_finished(server.state, request, draft.number, "its script never arrived whole")
             raise
-        server.begin_turn()
-        if fields[0] != "script":
-            raise PbsError(errors.PROTOCOL, "the job's script must come next")
         return submitting.submit(server.state, request, draft.number)
+
+
+async def _store_script(server: Server, request: Request, reply: Reply) -> None:
+    """A long script is committed a piece in each turn, ahead of its job. One that would be refused takes no room."""
+    if submitting.screen(server.state, request):
+        return
+    submitting.check(server.state, request)
+    for digest in server.store.texts.keep_in_pieces(request.data):
+        request.stored += digest
+        await reply.give_way()
 
 
 @contextmanager
@@ -97,16 +112,30 @@ def each_job(rule: JobRule) -> Handler:
     return handle
 
 
-async def for_each_job(server: Server, request: Request, reply: Reply, rule: JobRule) -> None:
+async def delete(server: Server, request: Request, reply: Reply) -> list[str]:
+    def find(state: State, target: str) -> Iterator[Job]:
+        return deleting.one_by_one(state, request, target, server.job_ends.awaited)
+
+    await for_each_job(server, request, reply, deleting.delete, find)
+    return []
+
+
+async def for_each_job(
+    server: Server,
+    request: Request,
+    reply: Reply,
+    rule: JobRule,
+    find: Callable[[State, str], Iterator[Job]] = ids.find_all,
+) -> None:
     state = server.state
     targets = [ids.full(state, target) for target in request.targets]
     were_live = state.jobs.keys() & targets if request.verb == "delete" else set()
-    with Slices(server) as slices:
+    with Slices(server, reply) as slices:
         for target in targets:
             try:
                 # A range goes on past a subjob that has ended, and so does a list past a job that fell with another.
                 lenient = target in were_live or ids.is_range(target)
-                for job in ids.find_all(state, target):
+                for job in find(state, target):
                     if not (lenient and job.state in OVER and "history" not in request.options):
                         rule(state, request, job)
                     if slices.spent:
@@ -193,7 +222,7 @@ async def run(server: Server, request: Request, reply: Reply) -> list[str]:
             job = ids.find(server.state, named.id)
             return job, placement_for_qrun(server, request, job)
 
-        with Slices(server):
+        with Slices(server, reply):
             async with server.hooks.placing:
                 server.begin_turn()
                 start(*await server.hooks.vet_start(request.caller, choose))
@@ -217,7 +246,7 @@ HANDLERS: dict[str, Handler] = {
     "submit": submit,
     "renew_promise": renew_promise,
     "wait": wait,
-    "delete": each_job(deleting.delete),
+    "delete": delete,
     "hold": each_job(holds.hold),
     "release": each_job(holds.release),
     "alter": through_hooks("modifyjob", hooks.modifyjob, altering.alter),

@@ -70,5 +70,8 @@ class _Recorder:
     async def receive(self) -> tuple[list[str], bytes]:
         return await self._reply.receive()
 
+    async def give_way(self) -> None:
+        await self._reply.give_way()
+
     async def breathe(self) -> None:
         await self._reply.breathe()

@@ -51,7 +51,7 @@ async def _decision(server: Server, reservation_id: str, patience: int) -> str:
 
 
 async def delete(server: Server, request: Request, reply: Reply) -> list[str]:
-    with Slices(server) as slices:
+    with Slices(server, reply) as slices:
         for target in request.targets:
             try:
                 course.delete(server.state, request, target)

@@ -1,0 +1,117 @@
+"""Nobody holds the loop for long. What shows it is the order in which things happen, and never a stopwatch."""
+
+import asyncio
+import os
+import signal
+from contextlib import ExitStack
+from types import SimpleNamespace
+
+import pytest
+from server.test_faults import connect
+from support.world import World
+
+from qyard import frame
+from qyard.model.messages import Ended, Hello, Inventory
+from qyard.server import moms, turns
+
+as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root may speak for others")
+
+
+def submission(select, script=b"true"):
+    changes = [("Hold_Types", "=", "u"), ("Resource_List.select", "=", select)]
+    return frame.encode(frame.join_request("submit", [], {}, changes), script)
+
+
+def answer(reader):
+    header = reader.read(frame.HEADER)
+    return frame.decode(header + reader.read(frame.length(header) - frame.HEADER))[0]
+
+
+@as_root
+def test_a_user_with_many_costly_requests_gets_no_more_turns_than_another(cluster):
+    """All of it is waiting when the server wakes, and the jobs' numbers tell the order in which it was served."""
+
+    def client(user):
+        connection = stack.enter_context(connect(cluster))
+        reader = stack.enter_context(connection.makefile("rb"))
+        connection.sendall(frame.encode(frame.join_request("as", [], {"user": user}, [])))
+        assert answer(reader) == ["ok"]
+        return connection, reader
+
+    with ExitStack() as stack:
+        greedy, (modest, answers) = [client("nobody") for _ in range(10)], client("daemon")
+        os.kill(server := cluster.pid("server"), signal.SIGSTOP)
+        try:
+            for number, (connection, _) in enumerate(greedy):
+                connection.sendall(submission("+".join(f"mem={number + part}kb" for part in range(1, 4000))))
+            modest.sendall(2 * submission("1"))
+        finally:
+            os.kill(server, signal.SIGCONT)
+        numbers = [int(answer(reader)[1].partition(".")[0]) for reader in [answers] * 2 + [one for _, one in greedy]]
+    assert numbers[1] < 6 and sorted(numbers) == list(range(12))
+
+
+def test_a_user_who_keeps_overrunning_gets_a_tenth_of_the_time(monkeypatch):
+    clock = SimpleNamespace(now=0.0, turn=0)
+
+    async def sleep(seconds):
+        clock.now += seconds + 1e-9
+
+    async def end_turn():
+        clock.turn += 1
+
+    async def ask(seconds, count):
+        began = clock.now
+        for _ in range(count):
+            await share.wait()
+            clock.now += seconds
+            share.charge(seconds)
+        return seconds * count / (clock.now - began)
+
+    monkeypatch.setattr(turns, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(turns, "asyncio", SimpleNamespace(sleep=sleep))
+    share = turns.Share(end_turn, lambda: clock.turn)
+    assert asyncio.run(ask(0.01, 1000)) == pytest.approx(1), "work in slices is not slowed"
+    assert asyncio.run(ask(0.3, 3)) == pytest.approx(1), "nor is a costly request now and then"
+    assert asyncio.run(ask(0.3, 100)) == pytest.approx(0.1, rel=0.05)
+
+
+class Session:
+    def close(self):
+        pass
+
+
+@pytest.fixture
+def linked(monkeypatch):
+    """A world, and its end of the link on a clock by which a slice is over at the second look."""
+    ticks = (0.6 * turns.SLICE_SECONDS * n for n in range(10**6))
+    monkeypatch.setattr(moms, "time", SimpleNamespace(monotonic=lambda: next(ticks)))
+    world = World(n1=200)
+    link = moms.Moms(world.state, lambda: None)
+    link.opened(session := Session())
+    return world, link, session
+
+
+def test_a_large_inventory_is_taken_in_slices_and_used_only_when_whole(linked):
+    world, link, session = linked
+    inventory = Inventory({f"v{n}": {"resources_available.ncpus": "1"} for n in range(500)})
+    link.received(session, [Hello("big", inventory, [])])
+    link.work()
+    assert link.busy and 0 < len(world.state.moms["big"].vnodes) < 500 and not world.state.vnodes["v0"].usable
+    while link.busy:
+        link.work()
+    assert all(world.state.vnodes[name].usable for name in inventory.vnodes)
+
+
+def test_many_reports_are_taken_in_slices_and_before_the_end_of_their_session(linked):
+    world, link, session = linked
+    jobs = [world.submit() for _ in range(200)]
+    world.settle()
+    greeting = Hello("n1", Inventory(world.inventories), sorted(world.runs["n1"]))
+    link.received(session, [greeting, *(Ended(job, 1, 0, {}) for job in jobs)])
+    link.closed(session)
+    link.work()
+    assert 0 < len(world.state.jobs) < 200 and world.state.moms["n1"].connected
+    while link.busy:
+        link.work()
+    assert not world.state.jobs and not world.state.moms["n1"].connected
