@@ -1,10 +1,14 @@
 """Shapes of work that defeat the easy ways of being fast."""
 
+import itertools
 import statistics
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from rig import Connection, sh, timed, until
+
+from qyard.model import bounds
 
 
 def policy(rig):
@@ -64,7 +68,9 @@ def all_different(rig):
 
 def churn(rig):
     """On a full cluster with a deep queue, 100 jobs end and 100 arrive each second."""
-    rig.mock_vnodes(rig.scaled(250), ncpus=8)
+    # Jobs take 2 CPUs for 10 s on average, so 2,000 CPUs would end 100 a second only if no CPU ever waited for a start.
+    cpus = 8 * rig.scaled(260)
+    rig.mock_vnodes(cpus // 8, ncpus=8)
     rig.qmgr("set server scheduling = False, backfill_depth = 5")
 
     def job():
@@ -72,6 +78,8 @@ def churn(rig):
 
     rig.load([job() for _ in range(rig.scaled(10_000))])
     rig.scheduling(True)
+    # Nothing ends at first, and then too much at once.
+    time.sleep(20)
     seconds, rate, client, server = 30, rig.scaled(100), Connection(), rig.server_process()
     live, cpu, start, busy = (
         int(rig.value("server", "", "total_jobs")),
@@ -84,9 +92,11 @@ def churn(rig):
         rig.submit(job(), client)
         if n % 50 == 49:
             busy.append(int(rig.value("server", "", "resources_assigned.ncpus")))
-    yield "jobs_ended_per_s", (live + seconds * rate - int(rig.value("server", "", "total_jobs"))) / seconds
-    yield "cpus_busy_percent", 100 * statistics.mean(busy) / (8 * rig.scaled(250))
-    yield "server_cpu_percent", 100 * (sum(server.cpu_times()[:2]) - cpu) / (time.monotonic() - start)
+    took = time.monotonic() - start
+    yield "jobs_arrived_per_s", seconds * rate / took
+    yield "jobs_ended_per_s", (live + seconds * rate - int(rig.value("server", "", "total_jobs"))) / took
+    yield "cpus_busy_percent", 100 * statistics.mean(busy) / cpus
+    yield "server_cpu_percent", 100 * (sum(server.cpu_times()[:2]) - cpu) / took
 
 
 def reservations(rig):
@@ -114,6 +124,8 @@ def reservations(rig):
         some = [name for name in confirmed if name[0] == letter][:20]
         times = [timed(lambda n=name: ask("resv_alter", [n], reserve_duration=9 * 3600)) for name in some]
         yield label, 1000 * statistics.median(times)
+    yield "offline_ms", 1000 * statistics.median(timed(lambda n=n: sh(f"pbsnodes -o n{n}")) for n in range(5))
+    yield "mend_s", timed(rig.settle)
     rig.scheduling(False)
     rig.load([rig.shape() for _ in range(rig.scaled(10_000))])
     yield "fill_s", timed(rig.settle)
@@ -143,6 +155,7 @@ def huge(rig):
     yield "array_submit_ms", 1000 * timed(lambda: jobs.append(rig.submit(million)))
     yield "array_fill_s", timed(rig.settle)
     yield "array_qstat_t_s", timed(lambda: sh(f"qstat -t '{jobs[-1]}' >/dev/null"))
+    yield "array_delete_range_ms", 1000 * timed(lambda: sh(f"qdel '{jobs[-1].replace('[]', '[10000-900000]')}'"))
     yield "array_delete_s", timed(lambda: delete(jobs[-1]))
 
     rig.scheduling(False)
@@ -180,6 +193,33 @@ def history(rig):
     yield "store_mb", (rig.home / "server_priv/qyard.db").stat().st_size / 2**20
 
 
+def greedy(rig):
+    """For ten seconds each, one user repeats a request that is at a limit, from four connections."""
+    rig.mock_vnodes(rig.scaled(2000))
+    script = b"#" * (bounds.SCRIPT_BYTES - 20)
+
+    def select(n):
+        return "+".join(f"ncpus=1:mem={n + part}kb" for part in range(1, bounds.SELECT_PARTS + 1))
+
+    requests = {
+        "scripts": lambda n: ([], b"#%d\n" % n + script),
+        "selects": lambda n: ([("Resource_List.select", "=", select(n))], b"true"),
+    }
+    for name, make in requests.items():
+        numbers, end = itertools.count(), time.monotonic() + 10
+
+        def repeat(_, make=make, numbers=numbers, end=end):
+            client = Connection()
+            client.request("as", options={"user": "bob"})
+            while time.monotonic() < end:
+                job = client.request("submit", [], {}, *make(next(numbers))).values
+                client.request("delete", job, {"history": "1"})
+
+        with ThreadPoolExecutor(4) as pool:
+            took = timed(lambda: list(pool.map(repeat, range(4))))
+        yield f"{name}_per_s", next(numbers) / took
+
+
 def size(vnodes, jobs, rig):
     """The same work at several sizes, to show how time and memory grow."""
     yield "vnodes_s", timed(lambda: rig.mock_vnodes(rig.scaled(vnodes)))
@@ -194,7 +234,7 @@ def size(vnodes, jobs, rig):
     yield "restart_s", timed(rig.restart)
 
 
-CASES = {case.__name__: case for case in (policy, all_different, churn, reservations, huge, history)} | {
+CASES = {case.__name__: case for case in (policy, all_different, churn, reservations, huge, history, greedy)} | {
     "size": partial(size, 10_000, 50_000),
     "jobs_x10": partial(size, 10_000, 500_000),
     "vnodes_x10": partial(size, 100_000, 50_000),
