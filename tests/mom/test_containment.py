@@ -10,7 +10,7 @@ import pytest
 from support import until
 from support.nodes import FOREVER, alive, cgroups_named_in, needs_root
 
-from qyard.keeper.control import cgroups
+from qyard.keeper.control import cgroups, layouts
 from qyard.mom.hardware.gpus import Gpu
 from qyard.mom.hardware.machine import Cpu, find_cpus
 from qyard.mom.hardware.seating import Seating
@@ -102,7 +102,7 @@ def test_version_2_limits_in_a_folder_that_stands_in_for_a_cgroup(tmp_path, swap
     )
     for name, text in files.items():
         (folder / name).write_text(text)
-    cgroup = cgroups.Cgroup(cgroups.Layout(2, dict.fromkeys(["", "memory", "cpuset"], str(tmp_path)), {}), "job")
+    cgroup = cgroups.Cgroup(layouts.Layout(2, dict.fromkeys(["", "memory", "cpuset"], str(tmp_path)), {}), "job")
     cgroup.limit_memory(1000, 1500)
     cgroup.pin([cpu := max(os.sched_getaffinity(0)), 1 << 20])
     assert [(folder / name).read_text() for name in ("memory.max", "cpuset.cpus")] == ["1000", str(cpu)]
@@ -156,8 +156,8 @@ def test_a_job_can_open_only_its_own_gpus(new_node):
 
 @needs_root
 def test_version_2_bars_gpus_too(tmp_path):
-    home, opened = cgroups.own_cgroups()[""][0], device_files(tmp_path)
-    cgroup = cgroups.Cgroup(cgroups.Layout(2, {"": home}, {"": home}), name := f"{cgroups.PREFIX}{os.urandom(8).hex()}")
+    home, opened = layouts.own_cgroups()[""][0], device_files(tmp_path)
+    cgroup = cgroups.Cgroup(layouts.Layout(2, {"": home}, {"": home}), name := f"{cgroups.PREFIX}{os.urandom(8).hex()}")
     try:
         for barred, left in (([100, 102], "gpu1"), ([101], "gpu0 gpu2"), ([], "gpu0 gpu1 gpu2"), ([102], "gpu1 gpu2")):
             cgroup.bar_gpus(barred)

@@ -4,8 +4,9 @@ import json
 import os
 
 from qyard.keeper.control import room
-from qyard.keeper.control.cgroups import Cgroup, Layout
+from qyard.keeper.control.cgroups import Cgroup
 from qyard.keeper.control.flock import Flock
+from qyard.keeper.control.layouts import Layout
 from qyard.keeper.plan import Outcome, cause, outcome_of
 from qyard.keeper.runs.interactive import InteractiveLife
 from qyard.keeper.runs.life import Life

@@ -3,7 +3,8 @@
 import errno
 import os
 
-from qyard.keeper.control.cgroups import Cgroup, Layout
+from qyard.keeper.control.cgroups import Cgroup
+from qyard.keeper.control.layouts import Layout
 from qyard.keeper.plan import cause
 
 _LEAST_BYTES = 1 << 20

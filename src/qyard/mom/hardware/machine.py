@@ -5,7 +5,7 @@ import math
 import os
 from typing import NamedTuple
 
-from qyard.keeper.control.cgroups import UNIFIED, own_cgroups
+from qyard.keeper.control.layouts import UNIFIED, own_cgroups
 
 
 class Cpu(NamedTuple):
