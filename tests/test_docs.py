@@ -1,4 +1,4 @@
-"""Runs the `console` examples of the docs, a page to a cluster.
+"""Checks the links of the docs, and runs their `console` examples, a page to a cluster.
 
 The server is called svr. In an example's output `...` stands for any text.
 """
@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 from support import until
 
-DOCS = Path(__file__).parent.parent / "docs"
+ROOT = Path(__file__).parent.parent
+DOCS = ROOT / "docs"
 BLOCK = re.compile(r"^```console\n(.*?)^```", re.MULTILINE | re.DOTALL)
 STEP = re.compile(r"^\$ (.*\n(?:>(?: .*)?\n)*)((?:(?!\$ ).*\n)*)", re.MULTILINE)
 # These only look, so they are repeated until the cluster has caught up with the reader.
@@ -20,7 +21,7 @@ MARK = "@@done"
 
 class Shell:
     def __init__(self, cluster):
-        env = cluster.env | {"PBS_HOME": str(cluster.home), "TZ": "UTC", "CHECKOUT": str(DOCS.parent)}
+        env = cluster.env | {"PBS_HOME": str(cluster.home), "TZ": "UTC", "CHECKOUT": str(ROOT)}
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         self.bash = subprocess.Popen(["bash"], env=env, cwd=cluster.work, text=True, **pipes)
         self.printed = ""
@@ -43,3 +44,15 @@ def test_the_examples_print_what_the_page_says(page, svr):
                 until(lambda: shell.prints(command, expected), 15 if command.startswith(LOOKS) else 0)  # noqa: B023
             except AssertionError:
                 pytest.fail(f"$ {command}\nexpected:\n{expected}printed:\n{shell.printed}")
+
+
+@pytest.mark.parametrize("page", sorted([*ROOT.glob("*.md"), *DOCS.glob("*.md")]), ids=lambda page: page.name)
+def test_links_and_source_files_that_a_page_names_exist(page):
+    text = page.read_text()
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / (path or page.name)
+        assert target.exists(), path
+        headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else [""]
+        assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings], path
+    for path in re.findall(r"`((?:[a-z_]+/)+[a-z_]+\.py)`", text):
+        assert any((ROOT / top / path).exists() for top in (".", "src", "src/qyard", "tests")), path
