@@ -233,6 +233,24 @@ def test_a_hanging_runjob_hook_holds_up_only_its_job(cluster, hook):
     cluster.running(slow)
 
 
+@pytest.mark.parametrize("options", [(), ("-J1-1",)])
+def test_one_that_hangs_in_a_qrun_does_so_too(cluster, hook, notes, options):
+    waits = f"e.job.Job_Name == 'slow' and not os.path.exists('{cluster.work}/go')"
+    hook("h", "runjob", f"note(e.job.Job_Name)\nwhile {waits}: __import__('time').sleep(0.01)", "alarm=100")
+    cluster.qmgr("create queue idle queue_type = execution, enabled = true")
+    slow = cluster.qsub("-Nslow", "-qidle", "-lncpus=3", *options, script="sleep 100").replace("[]", "[1]")
+    with in_background(cluster, "qrun", slow) as qrun:
+        try:
+            until(notes)
+            cluster.finished(cluster.qsub())
+            cluster.out("qrun", cluster.qsub("-h"))
+            wide = cluster.qsub("-lncpus=2")
+            cluster.wait_for(wide, comment="Not Running: Insufficient amount of resource: ncpus (R: 2 A: 1 T: 4)")
+        finally:
+            (cluster.work / "go").touch()
+    assert qrun.returncode == 0 and cluster.running(slow) and notes().count("slow") == 1
+
+
 def test_jobobit_hears_of_each_run(cluster, hook, notes):
     hook("h", "jobobit", "note(e.job.id, e.job.Exit_status, e.job.resources_used['ncpus'], e.job.Variable_List['A'])")
     job_id = cluster.qsub("-vA=1", f"-Wdepend=runone:{cluster.qsub('-h')}", script="exit 3")

@@ -15,8 +15,8 @@ from qyard.server.accounting_log import AccountingLog
 from qyard.server.dynamic_resources import DynamicResources
 from qyard.server.feed import Feed
 from qyard.server.hooks import Hooks
-from qyard.server.mailer import Mailer
 from qyard.server.moms import Moms
+from qyard.server.outbox import Outbox
 from qyard.server.scheduling import Scheduling
 from qyard.server.turns import SLICE_SECONDS
 from qyard.server.watch import Watch
@@ -42,7 +42,7 @@ class Server:
         self.feed = Feed(self.state)
         self._logbook = logbook
         self._accounting = AccountingLog(home.path(paths.ACCOUNTING), store.database)
-        self._mailer = Mailer()
+        self._outbox = Outbox(store, self.hooks)
         self._dynamic_resources = DynamicResources(self.state, self.scheduling, self.begin_turn)
         self._loop = asyncio.get_running_loop()
         self._after_commit: list[Callable[[], None]] = []
@@ -69,7 +69,9 @@ class Server:
         self.hooks.close()
         if asked:
             self.store.commit(self._accounting.sync())
-            await self._mailer.drain(2)
+        await self._outbox.close(gently=asked)
+        if asked and (sent := self._outbox.sweep()):
+            self.store.database.commit(sent)
         self._accounting.close()
         self.store.database.close()
         return asked
@@ -142,7 +144,12 @@ class Server:
         state = self.state
         effects, state.effects = state.effects, []
         actions, self._after_commit = self._after_commit, []
-        records = [effect for effect in effects if type(effect) is Account]
+        records = []
+        for effect in effects:
+            if type(effect) is Account:
+                records.append(effect)
+            elif type(effect) is Mail or type(effect) is Over:
+                self._outbox.stage(effect)
         saved = state.unsaved
         self.store.commit(self._accounting.stage(records, state.now) if records else None)
         self.feed.committed(saved)
@@ -155,6 +162,7 @@ class Server:
             elif type(effect) is not Account:
                 self._carry_out(effect)
         self.moms.flush()
+        self._outbox.send()
         for action in actions:
             action()
         if lines:
@@ -176,14 +184,10 @@ class Server:
             self.job_ends.tell(effect.job.id, effect)
         elif type(effect) is Decided:
             self.decisions.tell(effect.reservation, effect)
-        elif type(effect) is Over:
-            self.hooks.tell(effect)
         elif type(effect) is HooksChanged:
             self.hooks.configure()
         elif type(effect) is Presence:
             self.feed.mom_changed(effect.mom)
-        elif type(effect) is Mail:
-            self._mailer.post(self.state.server.text("mailer"), self.state.server.text("mail_from"), effect)
 
     def _set_alarm(self) -> None:
         now = self.state.now
@@ -216,7 +220,7 @@ class Server:
         while True:
             await self._between_turns(_ACCOUNTING_SYNC_SECONDS)
             try:
-                self.store.commit(self._accounting.sync())
+                self.store.commit(self._accounting.sync() + self._outbox.sweep())
             except OSError as error:
                 _log.error("The accounting log could not be synced: %s", error)
 

@@ -8,42 +8,55 @@ from concurrent.futures import ThreadPoolExecutor
 from email.message import EmailMessage
 
 from qyard.model.effects import Mail
+from qyard.model.state import State
 
 _SECONDS = 60
+# The pauses between tries, which come to about a day.
+_RETRY_SECONDS = [4**power for power in range(9)]
 _log = logging.getLogger("mail")
 
 
-def send(program: str, sender: str, mail: Mail) -> str:
-    """Returns what went wrong, if anything. Every address was checked when it was set, and none starts with a dash."""
+def send(program: str, sender: str, mail: Mail) -> None:
+    """Every address was checked when it was set, and none starts with a dash."""
     message = EmailMessage()
     message["From"], message["To"], message["Subject"] = sender, ", ".join(mail.recipients), mail.subject
     message["Auto-Submitted"] = "auto-generated"
     message.set_content(mail.body, cte="8bit")
-    try:
-        command = [program, "-f", sender, *mail.recipients]
-        subprocess.run(command, input=bytes(message), capture_output=True, timeout=_SECONDS, check=True)
-    except (OSError, subprocess.SubprocessError) as error:
-        return f"{mail.subject} was not sent: {error}"
-    return ""
+    command = [program, "-f", sender, *mail.recipients]
+    subprocess.run(command, input=bytes(message), capture_output=True, timeout=_SECONDS, check=True)
+
+
+def _may_pass(error: Exception) -> bool:
+    """A RuntimeError is that of a thread for which there is no room."""
+    if isinstance(error, subprocess.CalledProcessError):
+        return error.returncode == os.EX_TEMPFAIL or error.returncode < 0
+    return isinstance(error, OSError | RuntimeError | subprocess.TimeoutExpired)
 
 
 class Mailer:
-    def __init__(self) -> None:
+    def __init__(self, state: State) -> None:
+        self._state = state
         self._thread = ThreadPoolExecutor(1)
         self._missing = ""
 
-    def post(self, program: str, sender: str, mail: Mail) -> None:
-        if os.path.exists(program):
-            sending = asyncio.get_running_loop().run_in_executor(self._thread, send, program, sender, mail)
-            sending.add_done_callback(_report)
-        elif program != self._missing:
+    def exists(self) -> bool:
+        if os.path.exists(program := self._state.server.text("mailer")):
+            return True
+        if program != self._missing:
             self._missing = program
             _log.error("No mail is sent, as the server's mailer, %s, does not exist", program)
+        return False
 
-    async def drain(self, patience: float) -> None:
-        await asyncio.wait([asyncio.get_running_loop().run_in_executor(self._thread, int)], timeout=patience)
-
-
-def _report(sending: asyncio.Future[str]) -> None:
-    if not sending.cancelled() and (trouble := sending.result()):
-        _log.error("%s", trouble)
+    async def post(self, mail: Mail) -> None:
+        """Returns once it is sent, or given up."""
+        for pause in (*_RETRY_SECONDS, 0):
+            try:
+                program, sender = map(self._state.server.text, ("mailer", "mail_from"))
+                return await asyncio.wrap_future(self._thread.submit(send, program, sender, mail))
+            except Exception as error:
+                again = pause and _may_pass(error)
+                _log.error("%s was not sent%s: %s", mail.subject, " yet" if again else "", error)
+                if not again:
+                    break
+            await asyncio.sleep(pause)
+        return None

@@ -15,6 +15,7 @@ from qyard.rules import hook_edits
 from qyard.rules.cluster import moms
 from qyard.server.streams import Streams
 from qyard.server.turns import SLICE_SECONDS
+from qyard.store.database import StoreError
 
 # So many reports or vnodes are taken between two looks at the clock.
 _STEPS = 32
@@ -75,6 +76,8 @@ class Moms:
                 return
             try:
                 yield from self._take(session, message)
+            except StoreError:
+                raise  # No host is to blame.
             except Exception:
                 self._bar(message.host if isinstance(message, Hello) else self._hosts[session])
                 if not isinstance(message, Packet | Done):  # These change no state.

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from qyard.model import errors
 from qyard.model.errors import PbsError
@@ -218,14 +219,7 @@ async def run(server: Server, request: Request, reply: Reply) -> list[str]:
         start(job, placement_for_qrun(server, request, job))
 
     async def vet_and_start(named: Job) -> None:
-        def choose() -> tuple[Job, Placement]:
-            job = ids.find(server.state, named.id)
-            return job, placement_for_qrun(server, request, job)
-
-        with Slices(server, reply):
-            async with server.hooks.placing:
-                server.begin_turn()
-                start(*await server.hooks.vet_start(request.caller, choose))
+        start(*await server.hooks.vet_qrun(request.caller, named.id, partial(placement_for_qrun, server, request)))
 
     if "runjob" in server.state.hooked or server.hooks.placing.locked():
         access.require_rank(request.caller, OPERATOR)
