@@ -66,7 +66,7 @@ def _from_server(home: Home) -> Iterator[Finding]:
         return list(rows(connection.status(kind, [], columns([name]), raise_refusal), 2))
 
     if down := [name for name, state in table("node", "state") if "down" in state.lower()]:
-        yield Finding(f"Vnodes are down: {_some(down)}", "run `qyard doctor` on their hosts")
+        yield Finding(f"Vnodes are down: {_some(down)}", "see `pbsnodes -l`, or run `qyard doctor` on their hosts")
     else:
         yield Finding("The server answers, and no vnode is down")
     if home.runs_jobs or home.role == paths.HEAD:
