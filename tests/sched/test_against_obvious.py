@@ -10,7 +10,7 @@ from support.world import START
 
 from qyard.model.proposals import Start
 from qyard.rules import clock, proposals
-from qyard.sched.placing import index, search
+from qyard.sched.placing import columns, index, search
 
 SEEDS = int(os.environ.get("SEEDS", "24"))
 
@@ -123,6 +123,7 @@ def test_the_scheduler_agrees_with_the_obvious_one(seed, monkeypatch):
     if seed % 2:
         monkeypatch.setattr(search, "FEW_VNODES", 0)
         monkeypatch.setattr(index, "FIRST_STRETCH", 1)
+        monkeypatch.setattr(columns, "BATCH", 2)
     if seed % 4 < 2:
         monkeypatch.setattr(search, "MANY_PARTS", 0)
     if seed % 3:

@@ -12,7 +12,7 @@ from qyard.model.proposals import Book, Preempt, Resume, Start
 from qyard.model.state import News
 from qyard.rules import clock, proposals
 from qyard.sched import config
-from qyard.sched.placing import search
+from qyard.sched.placing import columns, search
 from qyard.sched.scheduler import Scheduler
 
 OPTIONS = ["fair_share: true", "round_robin: true", "responsive: true", 'node_sort_key: "ncpus LOW unused"']
@@ -68,6 +68,7 @@ def disturb(world, pick):
 @pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", "16"))))
 def test_the_scheduler_ends_up_where_a_new_one_would(seed, monkeypatch):
     monkeypatch.setattr(search, "FEW_VNODES", seed % 2 * 12)
+    monkeypatch.setattr(columns, "BATCH", 2)
     if seed % 3:
         screen_every_walk(monkeypatch)
     pick = random.Random(seed)

@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Generator, Iterable, Iterator
+from itertools import islice
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -157,8 +158,11 @@ class Picture:
     def follow(self, news: News) -> Iterator[None]:
         if news.policy:
             self.unsettled |= self.site.follow_queues()
-        if news.vnodes:
-            self._follow_vnodes(news.vnodes)
+        names = iter(news.vnodes)
+        while some := list(islice(names, 16 * BATCH)):
+            self._follow_vnodes(some)
+            if len(news.vnodes) > len(some):
+                yield
         for name in news.reservations:
             yield from self.follow_reservation(name)
         layouts = self.shapes.layouts

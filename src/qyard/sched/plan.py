@@ -87,6 +87,8 @@ class Plan:
             self.barrier = entry
 
     def keep_promises(self) -> Iterator[None]:
+        if self.owed:
+            yield from self._picture.cluster.look_ahead()
         while self.owed:
             entry, now = self.owed.popleft(), int(self._picture.state.now)
             guess = earlier.start if (earlier := self.earlier.get(entry.job.id)) else 0

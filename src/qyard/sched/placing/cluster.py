@@ -1,6 +1,6 @@
 """The vnodes as the scheduler sees them: each a timeline, in the order in which they are tried."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
@@ -144,6 +144,10 @@ class Cluster:
         from qyard.sched.placing.index import Index
 
         return Index(self)
+
+    def look_ahead(self) -> Iterator[None]:
+        """Prepare the index, if there is one, for searches at later times."""
+        return self.index.columns.look_ahead() if "index" in vars(self) else iter(())
 
     def forget(self) -> None:
         """Drop the index, which is made again when it is needed."""

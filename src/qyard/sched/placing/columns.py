@@ -1,5 +1,6 @@
 """The nodes' timelines as numpy columns. They give an upper bound of the room in a window, for many nodes at once."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import cast
 
@@ -11,6 +12,8 @@ from qyard.sched.placing.timeline import FOREVER, Hold, Victims, Window
 
 Floats = NDArray[np.float64]
 Rows = NDArray[np.intp]
+# How many nodes are taken in between two pauses.
+BATCH = 2000
 
 
 def _matrix(vectors: list[tuple[int, ...]] | list[list[float]], height: int) -> Floats:
@@ -35,11 +38,13 @@ class _Releases:
         self._amounts: Floats = np.empty((self._height, 0))
         self._turns: tuple[Victims | None, Floats] = None, np.empty(0)
 
-    def _update(self) -> None:
+    def update(self, most: int) -> None:
+        """Take in up to so many of the nodes that have changed."""
         if len(self._holds) > 2 * self._live + 1000:
             self._reset()
         rows, entries, size = list[int](), [], len(self._holds)
-        for node in self.outdated:
+        for _ in range(min(most, len(self.outdated))):
+            node = self.outdated.pop()
             if old := self._places.pop(node, None):
                 self._ends[old] = np.inf
                 self._live -= old.stop - old.start
@@ -47,7 +52,6 @@ class _Releases:
                 self._places[node] = slice(size + len(rows), size + len(rows) + len(node.held))
                 rows += [node.row] * len(node.held)
                 entries += node.held
-        self.outdated.clear()
         self._live += len(rows)
         self._holds += [entry[3] for entry in entries]
         self._rows = np.concatenate([self._rows, np.array(rows, np.intp)])
@@ -56,7 +60,7 @@ class _Releases:
 
     def added_to(self, free: Floats, window: Window) -> Floats:
         if self.outdated:
-            self._update()
+            self.update(len(self._nodes))
         if victims := window.victims:
             known = self._turns[1] if self._turns[0] is victims else np.empty(0)
             turns = np.concatenate([known, [victims.turns.get(hold, FOREVER) for hold in self._holds[len(known) :]]])
@@ -116,6 +120,12 @@ class Columns:
                     self._dip_end[node.row] = 0
         changes.clear()
         return gained
+
+    def look_ahead(self) -> Iterator[None]:
+        """Do, step by step, most of what the next look at a later time would otherwise have to do all at once."""
+        for _ in range(len(self._releases.outdated) // BATCH):
+            self._releases.update(BATCH)
+            yield
 
     def with_room(
         self, rows: Rows, window: Window, needs: list[tuple[int, int]], sharing: str, several: bool

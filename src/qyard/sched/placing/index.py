@@ -42,7 +42,7 @@ def _arrays(layout: Layout) -> _Arrays:
 class Index:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._columns = Columns(cluster)
+        self.columns = Columns(cluster)
         # While nothing gains room: the host before which a part of some length found none, alone or in a whole set.
         self._barren: dict[tuple[Part, int, bool], int] = {}
         # Goes up whenever anything gains room.
@@ -68,7 +68,7 @@ class Index:
     def _fullest_first(self, arrays: _Arrays, numbers: Rows, first: int, end: int) -> list[int]:
         if len(numbers) > 1 and (ncpus := self._cluster.columns.get("ncpus")):
             span = slice(arrays.first_row[first], arrays.first_row[end])
-            free = np.bincount(arrays.set_of[arrays.host_of[span]], self._columns.free[ncpus][arrays.rows[span]])
+            free = np.bincount(arrays.set_of[arrays.host_of[span]], self.columns.free[ncpus][arrays.rows[span]])
             numbers = numbers[np.lexsort((free[numbers], arrays.rank[numbers]))]
         return list(numbers.tolist())
 
@@ -84,7 +84,7 @@ class Index:
                     # The search wants more. If a booking was in its way here, the next search need not look.
                     for node in host:
                         if node.promised or node.reserved:
-                            self._columns.learn(node, window, part.needs, shape.place.sharing)
+                            self.columns.learn(node, window, part.needs, shape.place.sharing)
 
     def _stretches(
         self, shape: Shape, part: Part, window: Window, number: int, count: int, start: int = 0
@@ -106,7 +106,7 @@ class Index:
             first, stride = end, stride * 4
 
     def _resume(self, part: Part, window: Window, in_sets: bool) -> tuple[tuple[Part, int, bool] | None, int]:
-        if self._columns.refresh() or len(self._barren) > 20_000:
+        if self.columns.refresh() or len(self._barren) > 20_000:
             self._barren.clear()
             self._era += 1
         if window.idle or window.victims or window.start > window.now or window.until <= window.start:
@@ -119,7 +119,7 @@ class Index:
         arrays = _arrays(part.layout)
         if arrays.several or not part.needs or window.idle or window.victims or window.start > window.now:
             return None
-        column, free = part.needs[0][0], self._columns.free
+        column, free = part.needs[0][0], self.columns.free
         era, positions = arrays.open.get(column, (-1, arrays.rows))
         if era != self._era:
             positions = ((free[0] > 0) & (free[column] > 0))[arrays.rows].nonzero()[0]
@@ -132,7 +132,7 @@ class Index:
 
     def _by_use(self, layout: Layout, hosts: Rows) -> Rows:
         """Those hosts in the order of their best vnodes."""
-        arrays, columns = _arrays(layout), self._columns
+        arrays, columns = _arrays(layout), self.columns
         positions = np.isin(arrays.host_of, hosts).nonzero()[0] if arrays.several else hosts
         rows = arrays.rows[positions]
         values = self._cluster.sort_values(list(columns.fixed.take(rows, 1)), list(columns.free.take(rows, 1)))
@@ -148,7 +148,7 @@ class Index:
         gathers = arrays.several and arrangement != "vscatter"
         needs = [] if gathers else part.needs
         rows = arrays.rows[among]
-        positions, room = self._columns.with_room(rows, window, needs, shape.place.sharing, arrays.several)
+        positions, room = self.columns.with_room(rows, window, needs, shape.place.sharing, arrays.several)
         hosts = arrays.host_of[among[positions]]
         if not len(hosts):
             return hosts, room[0]
