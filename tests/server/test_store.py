@@ -119,7 +119,7 @@ def test_the_pieces_of_a_long_script_last_as_long_as_its_job(database):
     world.qmgr("set", "server", job_history_duration=100)
     request = world.request("alice", "submit", changes=[("Hold_Types", "=", "u")], data=script)
     for count, digest in enumerate(world.store.texts.keep_in_pieces(script), 1):
-        request.stored += digest
+        request.stored = f"{request.stored} {digest}".lstrip()
         purge(world)
         assert len(database.query("SELECT digest FROM texts")) == count
     job = submitting.submit(world.state, request)

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import signal
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from types import SimpleNamespace
 
 import pytest
@@ -11,9 +11,13 @@ from server.test_faults import connect
 from support.world import World
 
 from qyard import frame
-from qyard.model.messages import Ended, Hello, Inventory
+from qyard.client.connection import Connection
+from qyard.home import Home
+from qyard.model.effects import Send
+from qyard.model.messages import Ended, Hello, Inventory, Launch
 from qyard.server import moms, turns
 
+LENGTHS = ("a", 100), ("b", 40), ("c", 3)
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root may speak for others")
 
 
@@ -87,7 +91,7 @@ def linked(monkeypatch):
     ticks = (0.6 * turns.SLICE_SECONDS * n for n in range(10**6))
     monkeypatch.setattr(moms, "time", SimpleNamespace(monotonic=lambda: next(ticks)))
     world = World(n1=200)
-    link = moms.Moms(world.state, lambda: None)
+    link = moms.Moms(world.state, lambda: None, None)
     link.opened(session := Session())
     return world, link, session
 
@@ -110,8 +114,38 @@ def test_many_reports_are_taken_in_slices_and_before_the_end_of_their_session(li
     greeting = Hello("n1", Inventory(world.inventories), sorted(world.runs["n1"]))
     link.received(session, [greeting, *(Ended(job, 1, 0, {}) for job in jobs)])
     link.closed(session)
-    link.work()
-    assert 0 < len(world.state.jobs) < 200 and world.state.moms["n1"].connected
+    while len(world.state.jobs) == 200:
+        link.work()
+    assert world.state.jobs and world.state.moms["n1"].connected
     while link.busy:
         link.work()
     assert not world.state.jobs and not world.state.moms["n1"].connected
+
+
+def test_a_job_that_is_deleted_during_reconciliation_is_not_launched(linked):
+    world, link, session = linked
+    jobs = [world.submit() for _ in range(200)]
+    world.schedule()
+    world.commit()
+    link.received(session, [Hello("n1", Inventory(world.inventories), [])])
+    link.work()
+    world.do("delete", jobs[-1])
+    world.do("delete", jobs[-2], force="1")
+    while link.busy:
+        link.work()
+    launched = [one.order.job for one in world.state.effects if type(one) is Send and type(one.order) is Launch]
+    assert launched == jobs[:-2] == list(world.state.jobs)
+
+
+def test_long_scripts_reach_their_jobs_whole_and_a_deletion_follows_its_launch(cluster):
+    """Each script counts its own lines, which are spread over several pieces."""
+    scripts = [f"n=0\n{f'n=$((n + 1)) # {letter * 30_000}{chr(10)}' * count}exit $n\n" for letter, count in LENGTHS]
+    cluster.qmgr("set server scheduling = False")
+    with closing(Connection(home=Home(cluster.env["PBS_CONF_FILE"]))) as client:
+        texts = [*scripts, "sleep 999\n" + scripts[0]]
+        unkept = [("Output_Path", "=", "/dev/null"), ("Error_Path", "=", "/dev/null")]
+        *jobs, doomed = [client.request("submit", [], {}, unkept, text.encode()).values[0] for text in texts]
+        client.request("run", [*jobs, doomed])
+        client.request("delete", [doomed])
+        assert [client.request("wait", [job]).values[0] for job in jobs] == [str(count) for _, count in LENGTHS]
+        assert "deleted" in client.request("wait", [doomed]).values[1]

@@ -72,6 +72,16 @@ class Launch(AboutRun):
     sister: int = 0
     # More of its attributes, if there are hooks to read them.
     for_hooks: Texts = {}
+    # In place of a long script: the digests of its pieces, which come just before.
+    pieces: list[str] = []
+
+
+class Piece(Message):
+    """Of the script of the next Launch that has `pieces`. They count from 0, and Done answers each."""
+
+    number: int
+    data: bytes
+    ticket: int
 
 
 class Welcome(Message):
@@ -245,5 +255,6 @@ class Done(Message):
     hint: str = ""
 
 
-Order = Welcome | Privacy | HookSet | Launch | Kill | Discard | Amend | Signal | Pause | Tell | NodeFile | Packet | Stop
+RunOrder = Launch | Kill | Discard | Amend | Signal | Pause | Tell | NodeFile | Packet
+Order = Welcome | Privacy | HookSet | Piece | RunOrder | Stop
 Report = Hello | Fitness | HookEdits | Inventory | Started | Usage | Exiting | Ended | Packet | Done

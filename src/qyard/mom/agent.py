@@ -12,7 +12,20 @@ from qyard.daemon import process
 from qyard.home import LINK_SOCKET, MOM_LOCK, MOM_LOGS, Home
 from qyard.keeper import wire
 from qyard.link.session import Session, stay_linked
-from qyard.model.messages import AboutRun, Hello, HookSet, Inventory, Order, Privacy, Report, Stop, Welcome
+from qyard.model.messages import (
+    AboutRun,
+    Done,
+    Hello,
+    HookSet,
+    Inventory,
+    Launch,
+    Order,
+    Piece,
+    Privacy,
+    Report,
+    Stop,
+    Welcome,
+)
 from qyard.mom import folders
 from qyard.mom.definitions import ConfigError
 from qyard.mom.host import Host
@@ -57,6 +70,7 @@ class Agent:
         self._mock = mock
         self._announced = False
         self._session: Session | None = None
+        self._pieces: list[bytes] = []
         self._stale = asyncio.Event()
         self._stopping = asyncio.Event()
         self._surveyed = asyncio.Event()
@@ -214,7 +228,12 @@ class Agent:
                     self._host.hooks.configure(order)
             elif isinstance(order, Stop):
                 self._stopping.set()
+            elif isinstance(order, Piece):
+                self._pieces[order.number :] = [order.data]
+                session.send(Done(order.ticket))
             else:
+                if isinstance(order, Launch) and order.pieces:
+                    order.script, self._pieces = b"".join(self._pieces), []
                 self._runner.obey(order)
 
     def closed(self, session: Session) -> None:

@@ -34,7 +34,7 @@ class Server:
         self.home = home
         self.store = store
         self.state = store.state
-        self.moms = Moms(self.state, self.begin_turn)
+        self.moms = Moms(self.state, self.begin_turn, self.start_task)
         self.scheduling = Scheduling(self.state, home)
         self.hooks = Hooks(self)
         self.job_ends: Watch[JobOver] = Watch()

@@ -6,6 +6,7 @@ import logging
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from qyard.link.session import Session
 from qyard.model import errors
@@ -13,6 +14,7 @@ from qyard.model.messages import Done, Fitness, Hello, HookEdits, Inventory, Ord
 from qyard.model.state import State
 from qyard.rules import hook_edits
 from qyard.rules.cluster import moms
+from qyard.server.courier import Courier, StartTask
 from qyard.server.streams import Streams
 from qyard.server.turns import SLICE_SECONDS
 from qyard.store.database import StoreError
@@ -29,11 +31,12 @@ _barred: dict[str, tuple[float, float]] = {}
 
 
 class Moms:
-    def __init__(self, state: State, begin_turn: Callable[[], None]) -> None:
+    def __init__(self, state: State, begin_turn: Callable[[], None], start_task: StartTask) -> None:
         self._state = state
         self._begin_turn = begin_turn
+        self._start_task = start_task
         self._waiting: deque[Iterator[None]] = deque()
-        self._sessions: dict[str, Session] = {}
+        self._couriers: dict[str, Courier] = {}
         self._hosts: dict[Session, str] = {}
         self._used: set[Session] = set()
         self._ignored: set[Session] = set()
@@ -102,13 +105,14 @@ class Moms:
             moms.set_trouble(self._state, host, _BARRED)
 
     def _greet(self, session: Session, greeting: Hello) -> Iterator[None]:
-        """It gets no orders until its vnodes are in and its runs are reconciled."""
-        if (old := self._sessions.get(greeting.host)) and old is not session:
-            yield from self._part(old)
-            old.close()
+        """It gets no orders until its vnodes are in."""
+        if (old := self._couriers.get(greeting.host)) and old.session is not session:
+            yield from self._part(old.session)
+            old.session.close()
         yield from moms.take_inventory(self._state, greeting.host, greeting.inventory)
-        self._hosts[session], self._sessions[greeting.host] = greeting.host, session
-        moms.connected(self._state, greeting)
+        self._hosts[session] = greeting.host
+        self._couriers[greeting.host] = Courier(self._state, session, partial(self._ask, session), self._start_task)
+        yield from moms.connected(self._state, greeting)
         self.streams.recall(greeting.host)
 
     def _take(self, session: Session, message: Report) -> Iterator[None]:
@@ -134,7 +138,7 @@ class Moms:
     def _part(self, session: Session) -> Iterator[None]:
         self._ignored.discard(session)
         if host := self._hosts.pop(session, ""):
-            del self._sessions[host]
+            del self._couriers[host]
             moms.disconnected(self._state, host)
             self.streams.recall(host)
             for ticket in list(self._errands):
@@ -142,9 +146,15 @@ class Moms:
             yield
 
     def send(self, host: str, order: Order) -> None:
-        if session := self._sessions.get(host):
-            session.send(order)
-            self._used.add(session)
+        if courier := self._couriers.get(host):
+            courier.send(order)
+            self._used.add(courier.session)
+
+    async def _ask(self, session: Session, make_order: Callable[[int], Order]) -> bool:
+        if not (host := self._hosts.get(session)):
+            return False
+        session.send(make_order(ticket := next(self.tickets)))
+        return not (await self.outcome(ticket, [host])).code
 
     def flush(self) -> None:
         while self._used:

@@ -1,4 +1,4 @@
-"""Scripts and environments, each stored once under its digest. That of a long script is those of its pieces, joined."""
+"""Scripts and environments, each stored once under its digest. A long script has one for each piece, between spaces."""
 
 from collections.abc import Iterator, Sequence
 from hashlib import blake2b
@@ -6,7 +6,6 @@ from hashlib import blake2b
 from qyard.store.database import Database, Row, StoreError
 
 PIECE_BYTES = 1 << 19
-_DIGEST_LETTERS = 32
 _CACHE_BYTES, _CACHE_TEXTS = 8 << 20, 2048
 # A text's `used` runs this far ahead, so that it is written once in that time and not once for each job.
 _LEASE_SECONDS = 3600
@@ -14,11 +13,7 @@ _DELETED_AT_ONCE = 32
 
 
 def _digest(text: bytes) -> str:
-    return blake2b(text, digest_size=_DIGEST_LETTERS // 2).hexdigest()
-
-
-def pieces_of(digest: str) -> list[str]:
-    return [digest[at : at + _DIGEST_LETTERS] for at in range(0, len(digest), _DIGEST_LETTERS)]
+    return blake2b(text, digest_size=16).hexdigest()
 
 
 class Texts:
@@ -46,8 +41,8 @@ class Texts:
             yield digest
 
     def get(self, digest: str) -> bytes:
-        if len(digest) > _DIGEST_LETTERS:
-            return b"".join(map(self.get, pieces_of(digest)))
+        if " " in digest:
+            return b"".join(map(self.get, digest.split()))
         text = self._cache.get(digest) or self.unsaved.get(digest)
         if text is None:
             rows = self._database.query("SELECT body FROM texts WHERE digest = ?", (digest,))
@@ -81,7 +76,7 @@ class Texts:
 
     def expire(self, cutoff: int, live: set[str]) -> None:
         """Condemn the texts that no live job has, nor any that ended after the cutoff."""
-        live = {piece for digest in live for piece in pieces_of(digest)}
+        live = {piece for digest in live for piece in digest.split()}
         rows = self._database.query("SELECT digest, used FROM texts WHERE used < ?", (cutoff,))
         self._expired = [row for row in rows if row[0] not in live]
         for digest, _ in self._expired:

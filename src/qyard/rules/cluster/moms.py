@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -25,39 +26,44 @@ _TROUBLE_LENGTH = 500
 
 def hello(state: State, greeting: Hello) -> None:
     """A whole greeting in one step, for a driver that keeps nobody waiting."""
-    for _ in take_inventory(state, greeting.host, greeting.inventory):
+    for _ in chain(take_inventory(state, greeting.host, greeting.inventory), connected(state, greeting)):
         pass
-    connected(state, greeting)
 
 
-def connected(state: State, greeting: Hello) -> None:
-    """Once its inventory is in, put right every difference between the MoM's runs and the server's."""
+def connected(state: State, greeting: Hello) -> Iterator[None]:
+    """Once its inventory is in, put right every difference between the MoM's runs and the server's.
+
+    Requests may come between two runs. What they order for a run that the MoM lacks is lost, and is repeated here.
+    """
     mom = state.moms[greeting.host]
     _set_connected(state, mom, True)
     set_trouble(state, mom.name, greeting.trouble)
     orders: list[Order] = [messages.Welcome(state.name), settings.privacy(state), hooks.for_moms(state)]
-    known = set(greeting.runs)
     orders += [Discard(job_id, run) for job_id, run in greeting.runs if not _current(state, mom.name, job_id, run)]
-    lost = []
-    for job in state.jobs_of(mom.jobs):
-        assert job.run
-        if job.run.crew:
-            if (more := sisters.reconcile(state, job, mom.name, (job.id, job.run_number) in known)) is None:
-                lost.append(job)
-            orders += more or ()
-        elif (job.id, job.run_number) in known:
-            orders += starting.standing_orders(state, job)
-        elif job.run.session is None and job.state != EXITING:
-            orders += [starting.launch_order(state, job), *starting.standing_orders(state, job)]
-        else:
-            lost.append(job)
     state.effects += [Send(mom.name, order) for order in orders]
-    for job in lost:
-        note = f"its MoM on {mom.name} no longer knows of the run"
-        if job.run and job.run.crew:
-            sisters.give_up(state, job, mom.name, messages.LOST, note)
-        else:
-            ending.give_up(state, job, messages.LOST, note)
+    known = set(greeting.runs)
+    for run in [(job.id, job.run_number) for job in state.jobs_of(mom.jobs)]:
+        if job := _current(state, mom.name, *run):
+            _reconcile(state, job, mom.name, run in known)
+        yield
+
+
+def _reconcile(state: State, job: Job, mom: str, known: bool) -> None:
+    assert job.run
+    orders: list[Order] | None = None
+    if job.run.crew:
+        orders = sisters.reconcile(state, job, mom, known)
+    elif known:
+        orders = starting.standing_orders(state, job)
+    elif job.run.session is None and job.state != EXITING:
+        orders = [starting.launch_order(state, job), *starting.standing_orders(state, job)]
+    note = f"its MoM on {mom} no longer knows of the run"
+    if orders is not None:
+        state.effects += [Send(mom, order) for order in orders]
+    elif job.run.crew:
+        sisters.give_up(state, job, mom, messages.LOST, note)
+    else:
+        ending.give_up(state, job, messages.LOST, note)
 
 
 def disconnected(state: State, name: str) -> None:

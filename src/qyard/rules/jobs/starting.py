@@ -163,6 +163,7 @@ def launch_order(state: State, job: Job) -> Launch:
         ChunkOnHost(host, {share.vnode: share.amounts for share in shares}, chunk.mpiprocs, chunk.ompthreads)
         for (host, _), shares, chunk in zip(run.slots, run.placement, asked, strict=True)
     ]
+    digests = job.script.split()
     return Launch(
         job=job.id,
         run=job.run_number,
@@ -172,7 +173,8 @@ def launch_order(state: State, job: Job) -> Launch:
         group=job.group,
         output=job.output,
         error=job.error,
-        script=state.archive.text(job.script) if job.script else b"",
+        script=state.archive.text(job.script) if len(digests) == 1 else b"",
+        pieces=digests if len(digests) > 1 else [],
         variables=drafting.environment_of(state, job),
         resources=job.ask.resource_list,
         attrs=job.attrs,
@@ -193,7 +195,7 @@ def join_orders(state: State, job: Job) -> dict[str, Launch]:
     launch, chunks = launch_order(state, job), dict[str, list[ChunkOnHost]]()
     for shares, chunk in zip(job.run.placement, launch.chunks, strict=True):
         chunks.setdefault(crews.mom_of(state, shares), []).append(chunk)
-    launch.script, launch.exec_vnode = b"", launch.exec_vnode if state.hooked else ""
+    launch.script, launch.pieces, launch.exec_vnode = b"", [], launch.exec_vnode if state.hooked else ""
     numbered = enumerate(chunks.items())
     return {mom: replace(launch, chunks=own, sister=number) for number, (mom, own) in numbered if number}
 

@@ -68,9 +68,11 @@ async def _store_script(server: Server, request: Request, reply: Reply) -> None:
     if submitting.screen(server.state, request):
         return
     submitting.check(server.state, request)
+    digests = []
     for digest in server.store.texts.keep_in_pieces(request.data):
-        request.stored += digest
+        digests.append(digest)
         await reply.give_way()
+    request.stored = " ".join(digests)
 
 
 @contextmanager
