@@ -46,3 +46,11 @@ def test_a_list_of_hosts_ignores_letter_case():
     refused(errors.BADHOST, world.submit)
     world.qmgr("set", "queue", "workq", {"acl_hosts": host.upper()})
     world.submit()
+
+
+@pytest.mark.parametrize(("kind", "name"), [("queue", "workq"), ("server", "")])
+def test_a_max_array_size_of_0_allows_no_array(kind, name):
+    world = World()
+    world.qmgr("set", kind, name, {"max_array_size": "0"})
+    refused(errors.MAXARRAYSIZE, world.submit, array_indices_submitted="1-2")
+    world.submit()

@@ -48,7 +48,7 @@ def check_entry(state: State, queue: Queue, job: Job, routed: bool = False) -> A
     check_size(state, queue, ask)
     if job.array:
         for owner, most in ((queue.name, settings), ("the server", state.server)):
-            if job.array.size > (size := most.number("max_array_size") or job.array.size):
+            if (size := most.number("max_array_size")) is not None and job.array.size > size:
                 raise PbsError(errors.MAXARRAYSIZE, f"max_array_size of {owner} is {size}")
     if not settings.flag("enabled"):
         raise PbsError(errors.QUNOENB, f"an operator can run `qenable {queue.name}`")
