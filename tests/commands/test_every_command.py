@@ -88,3 +88,7 @@ def test_without_a_cluster_the_error_says_how_to_get_one(new_cluster):
     assert done.returncode == 255
     assert "qyard up" in done.stderr
     assert "cannot connect to server" in done.stderr
+
+
+def test_an_empty_home_is_not_taken_for_the_current_folder(cluster):
+    assert "illegal --home value" in cluster.run("qyard", "status", "--home", "").stderr

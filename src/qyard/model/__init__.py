@@ -1,4 +1,10 @@
-"""Values, the attribute tables, state, requests, messages, effects and errors.
+"""The data that every part agrees on. It makes no decisions and does no I/O.
 
-The commands import `errors`, `text` and `variables`, so those three and this file import nothing dear.
+Text:     values, resources, ask (select and place), indices, limits, variables, text, attributes/
+Objects:  job, reservation, queue, vnode, hook, placement, settings, shared, and the state that holds them all
+Traffic:  request and explanation (clients), messages (MoMs), proposals (the scheduler), effects (the server's I/O),
+          records (the store), and the codec for these
+Refusals: errors, bounds
+
+The commands import `errors`, `bounds`, `text` and `variables`, so those and this file import nothing dear.
 """

@@ -21,6 +21,8 @@ def perform(arguments: Arguments) -> int:
     homes.require_head(home := homes.existing(arguments))
     if os.path.lexists(folder):
         raise UsageError(f"{folder} exists", "name a new folder", status=1)
+    if not os.path.isdir(parent := os.path.dirname(folder)):
+        raise UsageError(f"there is no folder {parent}", status=1)
     with membership.wording():
         jobs = save(home, folder)
     write(f"Saved {home.server_name} in {folder}. Live jobs: {jobs}\n")

@@ -5,7 +5,7 @@ import re
 import shlex
 
 from qyard import home as paths
-from qyard.client.options import Arguments, Option, UsageError
+from qyard.client.options import Arguments, Option, UsageError, illegal
 from qyard.cluster import files
 from qyard.commands.shared.admin import parts
 from qyard.commands.shared.console import write
@@ -26,6 +26,8 @@ def refuse_operands(arguments: Arguments) -> None:
 def conf_file(arguments: Arguments) -> str:
     """It need not exist yet."""
     if "--home" in arguments:
+        if not arguments.get("--home"):  # As from a shell's variable that is not set.
+            raise illegal("--home", "the value is empty")
         return os.path.join(os.path.abspath(os.path.expanduser(arguments.get("--home"))), "pbs.conf")
     if named := os.environ.get("PBS_CONF_FILE"):
         return os.path.abspath(named)
