@@ -12,7 +12,7 @@ from qyard.server import scheduling, turns
 
 @pytest.fixture
 def driven(tmp_path, monkeypatch):
-    monkeypatch.setattr(scheduling, "SLICE_SECONDS", 0)
+    monkeypatch.setattr(turns, "SLICE_SECONDS", -1)
     (tmp_path / "sched_priv").mkdir()
     (tmp_path / "pbs.conf").touch()
     world = World(svr=4)

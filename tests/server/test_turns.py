@@ -89,7 +89,7 @@ class Session:
 def linked(monkeypatch):
     """A world, and its end of the link on a clock by which a slice is over at the second look."""
     ticks = (0.6 * turns.SLICE_SECONDS * n for n in range(10**6))
-    monkeypatch.setattr(moms, "time", SimpleNamespace(monotonic=lambda: next(ticks)))
+    monkeypatch.setattr(turns, "time", SimpleNamespace(monotonic=lambda: next(ticks)))
     world = World(n1=200)
     link = moms.Moms(world.state, lambda: None, None)
     link.opened(session := Session())

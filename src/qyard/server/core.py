@@ -18,7 +18,7 @@ from qyard.server.hooks import Hooks
 from qyard.server.moms import Moms
 from qyard.server.outbox import Outbox
 from qyard.server.scheduling import Scheduling
-from qyard.server.turns import SLICE_SECONDS
+from qyard.server.turns import Slice
 from qyard.server.watch import Watch
 from qyard.store.store import Store
 
@@ -119,8 +119,10 @@ class Server:
         if self.ended.done():
             return
         try:
-            self.moms.work()
-            self._fire_timers()
+            if self.moms.busy:
+                self.moms.work()
+            if clock.is_due(self.state):
+                self._fire_timers()
             if not (self._asked_to_stop or self.moms.busy):
                 self._dynamic_resources.before_pass()
                 self.scheduling.work()
@@ -136,8 +138,8 @@ class Server:
             self.ended.set_result(True)
 
     def _fire_timers(self) -> None:
-        deadline = time.monotonic() + SLICE_SECONDS
-        while clock.is_due(self.state) and time.monotonic() < deadline:
+        allowed = Slice(self.state)
+        while clock.is_due(self.state) and not allowed.spent:
             clock.fire_next(self.state)
 
     def _commit(self) -> None:

@@ -16,7 +16,7 @@ from qyard.rules import hook_edits
 from qyard.rules.cluster import moms
 from qyard.server.courier import Courier, StartTask
 from qyard.server.streams import Streams
-from qyard.server.turns import SLICE_SECONDS
+from qyard.server.turns import Slice
 from qyard.store.database import StoreError
 
 # So many reports or vnodes are taken between two looks at the clock.
@@ -68,8 +68,8 @@ class Moms:
 
     def work(self) -> None:
         """If it raises, the state is not to be trusted."""
-        waiting, deadline = self._waiting, time.monotonic() + SLICE_SECONDS
-        while waiting and (time.monotonic() < deadline or len(waiting) > _MOST_WAITING):
+        waiting, allowed = self._waiting, Slice(self._state)
+        while waiting and (not allowed.spent or len(waiting) > _MOST_WAITING):
             if len(list(itertools.islice(waiting[0], _STEPS))) < _STEPS:
                 waiting.popleft()
 

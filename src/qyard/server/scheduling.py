@@ -18,7 +18,7 @@ from qyard.sched import config
 from qyard.sched.placing.search import FEW_VNODES
 from qyard.sched.scheduler import Scheduler
 from qyard.server.policy_files import read_files
-from qyard.server.turns import OVERRUN_SECONDS, SLICE_SECONDS, Credit
+from qyard.server.turns import OVERRUN_SECONDS, Credit, Slice
 
 # After a start, nothing is decided until the MoMs are back or this long has passed.
 _SETTLE_SECONDS = 3.0
@@ -98,15 +98,14 @@ class Scheduling:
                 self._not_before = max(self._not_before, time.monotonic() + self._overrun_credit.spend(took))
 
     def _work(self) -> None:
-        state = self._state
-        deadline = time.monotonic() + SLICE_SECONDS
+        state, allowed = self._state, Slice(self._state)
         while (proposal := self._next()) is not False:
             if "runjob" in state.hooked and type(proposal) is Start:
                 self.vet(proposal)
                 return
             if proposal:
                 proposals.carry_out(state, proposal)
-            if time.monotonic() > deadline:
+            if allowed.spent:
                 return
 
     def _allowed(self) -> bool:

@@ -5,12 +5,29 @@ import time
 from collections.abc import Awaitable, Callable, Coroutine, Generator
 from typing import Any
 
+from qyard.model.state import State
+
 # How long a user, the timers, the MoMs or the scheduler may go on in one turn.
 SLICE_SECONDS = 0.005
+# And how many jobs each may change, since committing a job can take far longer than changing it.
+_SLICE_JOBS = 128
 # What cannot be sliced may take longer. Past this it is paid for by waiting.
 OVERRUN_SECONDS = 0.025
 # A user's overruns may take a second on end, and in the long run a tenth of the time.
 _MOST_CREDIT, _PART = 1.0, 0.1
+
+
+class Slice:
+    """It begins when it is made, and lies within one turn."""
+
+    def __init__(self, state: State) -> None:
+        self.began = time.monotonic()
+        self._changed = state.unsaved.jobs
+        self._most = len(self._changed) + _SLICE_JOBS
+
+    @property
+    def spent(self) -> bool:
+        return time.monotonic() - self.began > SLICE_SECONDS or len(self._changed) >= self._most
 
 
 class Credit:

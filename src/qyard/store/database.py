@@ -6,8 +6,15 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 Row = tuple[Any, ...]
-# Some builds of SQLite would otherwise write every page that they free once more, with zeros.
-_SETTINGS = "journal_mode = WAL", "synchronous = FULL", "journal_size_limit = 67108864", "secure_delete = FAST"
+_SETTINGS = (
+    "journal_mode = WAL",
+    "synchronous = FULL",
+    "journal_size_limit = 67108864",
+    # A checkpoint holds up the commit that sets it off, for as long as these pages take to write and sync.
+    "wal_autocheckpoint = 500",
+    # Some builds of SQLite would otherwise write every page that they free once more, with zeros.
+    "secure_delete = FAST",
+)
 
 
 class StoreError(Exception):

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from qyard.model.request import Request
 from qyard.server.core import Server
 from qyard.server.reply import Reply
-from qyard.server.turns import SLICE_SECONDS
+from qyard.server.turns import Slice
 
 # It returns the values of the `ok` frame, or None if it has sent that itself. It may raise PbsError.
 Handler = Callable[[Server, Request, Reply], Awaitable[list[str] | None]]
@@ -17,7 +17,7 @@ class Slices:
 
     def __init__(self, server: Server, reply: Reply) -> None:
         self._server, self._reply = server, reply
-        self._deadline = time.monotonic() + SLICE_SECONDS
+        self._slice = Slice(self._server.state)
         self._holding = True
 
     def __enter__(self) -> "Slices":
@@ -34,11 +34,11 @@ class Slices:
 
     @property
     def spent(self) -> bool:
-        return time.monotonic() > self._deadline
+        return self._slice.spent
 
     async def pause(self) -> None:
         """It does not wait for the client, which could otherwise hold up the scheduler by not reading."""
         await self._reply.give_way()
-        if self._holding and not self._server.scheduling.may_hold(time.monotonic() - self._deadline + SLICE_SECONDS):
+        if self._holding and not self._server.scheduling.may_hold(time.monotonic() - self._slice.began):
             self._let_go()
-        self._deadline = time.monotonic() + SLICE_SECONDS
+        self._slice = Slice(self._server.state)
