@@ -12,7 +12,7 @@ from qyard.model.job import ON_NODES, OVER, PENDING
 from qyard.model.placement import by_vnode
 from qyard.rules import clock
 from qyard.rules.cluster import moms
-from qyard.rules.jobs import altering, crews, ledger, releasing, runone, signalling, transitions
+from qyard.rules.jobs import crews, ledger, releasing, routing, runone, signalling, transitions
 from qyard.rules.reservations import course
 from support.world import START, World
 
@@ -83,7 +83,7 @@ class Chaos:
         self.world.do("alter", self.job(), self.user(), change)
 
     def order(self):
-        altering.reorder(self.world.state, self.world.request("root", targets=[self.job(), self.job()]))
+        routing.reorder(self.world.state, self.world.request("root", targets=[self.job(), self.job()]))
 
     def qrun(self):
         self.world.qrun(self.job())

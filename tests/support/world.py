@@ -10,7 +10,7 @@ from qyard.model.job import ON_NODES
 from qyard.model.request import Request
 from qyard.rules import access, clock, proposals
 from qyard.rules.cluster import manage, moms
-from qyard.rules.jobs import altering, crews, deleting, holds, ids, routing, starting, submitting
+from qyard.rules.jobs import altering, crews, deleting, holds, ids, qrun, routing, starting, submitting
 from qyard.rules.reservations import altering as ralter
 from qyard.rules.reservations import booking
 from qyard.rules.views import status
@@ -162,7 +162,7 @@ class World:
 
     def qrun(self, job_id):
         job = self.job(job_id)
-        starting.check_qrun(self.state, self.request("root").caller, job)
+        qrun.check(self.state, self.request("root").caller, job)
         starting.start(self.state, job, self.scheduler.place(job, None), "root@svr")
 
     def qmgr(self, command, kind, name="", attributes=None, user="root", **more):

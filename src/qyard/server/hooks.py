@@ -19,7 +19,7 @@ from qyard.model.request import Caller
 from qyard.model.state import State
 from qyard.rules import hook_edits, proposals
 from qyard.rules.cluster.hooks import own_resources
-from qyard.rules.jobs import ids, starting
+from qyard.rules.jobs import ids, qrun
 from qyard.server import hook_events
 from qyard.server.scheduling import Scheduling
 
@@ -145,7 +145,7 @@ class Hooks:
         def choose() -> tuple[Job, Placement]:
             """It is placed once, since the resources that are kept for it would seem taken a second time."""
             job = ids.find(state, job_id)
-            starting.check_qrun(state, caller, job)
+            qrun.check(state, caller, job)
             if not placed:
                 placed.append((job, job.ask, place(job)))
             elif job.ask is not placed[0][1]:

@@ -16,7 +16,7 @@ from qyard.model.state import State
 from qyard.model.text import printable
 from qyard.model.vnode import Mom
 from qyard.rules.cluster import hooks, resources, settings, vnodes
-from qyard.rules.jobs import crews, ending, sisters, starting
+from qyard.rules.jobs import crews, ending, launching, sisters
 from qyard.rules.jobs.transitions import set_state
 from qyard.rules.reservations.degrading import GRACE_SECONDS
 
@@ -54,9 +54,9 @@ def _reconcile(state: State, job: Job, mom: str, known: bool) -> None:
     if job.run.crew:
         orders = sisters.reconcile(state, job, mom, known)
     elif known:
-        orders = starting.standing_orders(state, job)
+        orders = launching.standing_orders(state, job)
     elif job.run.session is None and job.state != EXITING:
-        orders = [starting.launch_order(state, job), *starting.standing_orders(state, job)]
+        orders = [launching.launch_order(state, job), *launching.standing_orders(state, job)]
     note = f"its MoM on {mom} no longer knows of the run"
     if orders is not None:
         state.effects += [Send(mom, order) for order in orders]

@@ -1,4 +1,4 @@
-"""qalter and qorder."""
+"""qalter."""
 
 from msgspec.structs import replace
 
@@ -14,7 +14,7 @@ from qyard.model.request import MANAGER, OPERATOR, SET, UNSET, Caller, Request
 from qyard.model.state import State
 from qyard.model.variables import split_variables
 from qyard.rules import access, asking
-from qyard.rules.jobs import dependencies, drafting, ending, footprint, gates, holds, ids, ledger, routing, runone
+from qyard.rules.jobs import dependencies, drafting, ending, footprint, gates, holds, ids, ledger, runone
 from qyard.rules.jobs.transitions import refresh, set_accruing
 
 _LIMITS_WHILE_RUNNING = ("walltime", "cput", "soft_walltime")
@@ -135,24 +135,3 @@ def _become(state: State, job: Job, new: Job) -> None:
     set_accruing(job, bool(job.accruing_since), int(state.now))
     if job.state in ON_NODES and job.run and job.ask is not asked:
         state.effects.append(Send(job.run.mom, Amend(job.id, job.run_number, job.ask.resource_list)))
-
-
-def reorder(state: State, request: Request) -> None:
-    """Two jobs swap places, and queues too if those differ."""
-    if len(request.targets) != 2:
-        raise PbsError(errors.IVALREQ, "name two jobs")
-    first, second = jobs = [ids.find(state, target) for target in request.targets]
-    for job in jobs:
-        access.require_owner(request.caller, job.owner)
-        ids.require_whole(job)
-        ids.require_live(job)
-        if runone.has_begun(job):
-            raise PbsError(errors.BADSTATE, f"{job.id} has started")
-    if first.queue != second.queue:
-        queues = [state.queues[second.queue], state.queues[first.queue]]
-        asks = [gates.check_entry(state, queue, job) for job, queue in zip(jobs, queues, strict=True)]
-        for job, queue, ask in zip(jobs, queues, asks, strict=True):
-            routing.transfer(state, job, queue, ask)
-    first.rank, second.rank = second.rank, first.rank
-    for job in jobs:
-        refresh(state, job)

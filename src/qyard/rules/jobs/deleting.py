@@ -10,7 +10,7 @@ from qyard.model.request import OPERATOR, Request
 from qyard.model.state import State
 from qyard.rules import access, accounting, mail
 from qyard.rules.jobs import ending, ids
-from qyard.rules.jobs.starting import kill_delay
+from qyard.rules.jobs.launching import kill_delay
 
 _KILLED = 256 + 9
 # Of a longer range, the subjobs that have never started go together, with one accounting record.

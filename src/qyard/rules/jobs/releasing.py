@@ -12,7 +12,7 @@ from qyard.model.placement import Share, by_vnode, exec_vnode
 from qyard.model.request import Request
 from qyard.model.state import State
 from qyard.rules import access, accounting, asking
-from qyard.rules.jobs import crews, ids, ledger, starting
+from qyard.rules.jobs import crews, ids, launching, ledger
 
 
 def release(state: State, request: Request, job: Job) -> list[str]:
@@ -37,7 +37,7 @@ def release(state: State, request: Request, job: Job) -> list[str]:
         state.touch(job)
         state.log(JOB, "Job", job.id, f"Releasing {'+'.join(newly)} at request of {request.caller}")
         crews.send(state, run, NodeFile(job.id, job.run_number, crews.node_file(state, job)))
-        crews.kill(state, job, newly, Kill(job.id, job.run_number, starting.kill_delay(state, job)))
+        crews.kill(state, job, newly, Kill(job.id, job.run_number, launching.kill_delay(state, job)))
     return leaving
 
 

@@ -1,4 +1,4 @@
-"""Moves jobs between queues, by hand and through routing queues."""
+"""Moves jobs: qmove, qorder and routing queues."""
 
 from qyard.model import errors
 from qyard.model.ask import Ask
@@ -27,6 +27,27 @@ def move(state: State, request: Request, job: Job) -> None:
         check_routable(state, queue, job)
         state.log(JOB, "Job", job.id, f"Job moved to {queue.name} at request of {request.caller}")
         transfer(state, job, queue, ask)
+
+
+def reorder(state: State, request: Request) -> None:
+    """Two jobs swap places, and queues too if those differ."""
+    if len(request.targets) != 2:
+        raise PbsError(errors.IVALREQ, "name two jobs")
+    first, second = jobs = [ids.find(state, target) for target in request.targets]
+    for job in jobs:
+        access.require_owner(request.caller, job.owner)
+        ids.require_whole(job)
+        ids.require_live(job)
+        if runone.has_begun(job):
+            raise PbsError(errors.BADSTATE, f"{job.id} has started")
+    if first.queue != second.queue:
+        queues = [state.queues[second.queue], state.queues[first.queue]]
+        asks = [gates.check_entry(state, queue, job) for job, queue in zip(jobs, queues, strict=True)]
+        for job, queue, ask in zip(jobs, queues, asks, strict=True):
+            transfer(state, job, queue, ask)
+    first.rank, second.rank = second.rank, first.rank
+    for job in jobs:
+        refresh(state, job)
 
 
 def transfer(state: State, job: Job, queue: Queue, ask: Ask) -> None:

@@ -7,7 +7,7 @@ from qyard.model.effects import JOB, Send
 from qyard.model.job import EXITING, SUSPENDED, Job
 from qyard.model.messages import Discard, Ended, Exiting, Kill, NodeFile, Order, Pause, Started, Usage
 from qyard.model.state import State
-from qyard.rules.jobs import crews, ending, releasing, starting
+from qyard.rules.jobs import crews, ending, launching, releasing
 from qyard.rules.jobs.transitions import set_state
 
 _NODE_FAULTS = (messages.LOST, messages.NODE_FAILED)
@@ -24,9 +24,9 @@ def reconcile(state: State, job: Job, mom: str, known: bool) -> list[Order] | No
     if job.state == EXITING:
         return None
     if mom in crew.joining:
-        return [crews.once(state, job, starting.join_orders)[mom], *_standing_orders(state, job, mom)]
+        return [crews.once(state, job, launching.join_orders)[mom], *_standing_orders(state, job, mom)]
     if mom == run.mom and run.session is None:
-        return [starting.launch_order(state, job), *_standing_orders(state, job, mom)]
+        return [launching.launch_order(state, job), *_standing_orders(state, job, mom)]
     return None
 
 
@@ -35,7 +35,7 @@ def _standing_orders(state: State, job: Job, mom: str) -> list[Order]:
     if mom != run.mom and (job.state == EXITING or mom in crew.leaving):
         return [_kill_order(state, job)]
     orders: list[Order] = (
-        starting.standing_orders(state, job)
+        launching.standing_orders(state, job)
         if mom == run.mom
         else [Pause(job.id, job.run_number, job.state == SUSPENDED)]
     )
@@ -45,7 +45,7 @@ def _standing_orders(state: State, job: Job, mom: str) -> list[Order]:
 
 
 def _kill_order(state: State, job: Job) -> Kill:
-    return Kill(job.id, job.run_number, starting.kill_delay(state, job))
+    return Kill(job.id, job.run_number, launching.kill_delay(state, job))
 
 
 def take_report(state: State, job: Job, mom: str, report: Started | Usage | Exiting | Ended) -> None:
@@ -73,7 +73,7 @@ def _joined(state: State, job: Job, mom: str) -> None:
     if not crew.joining and not crew.result:
         crew.launched = True
         state.log(JOB, "Job", job.id, f"All {len(crew.sisters)} sister MoMs have joined")
-        orders = [starting.launch_order(state, job), *starting.standing_orders(state, job) * (job.state == SUSPENDED)]
+        orders = [launching.launch_order(state, job), *launching.standing_orders(state, job) * (job.state == SUSPENDED)]
         state.effects += [Send(run.mom, order) for order in orders]
 
 
@@ -99,7 +99,7 @@ def _abort(state: State, job: Job) -> None:
     status, note = crew.verdict
     state.effects.append(Send(run.mom, messages.Tell(job.id, job.run_number, f"=>> PBS: {note}", False, True)))
     how = ending.RERUN if status in _NODE_FAULTS and job.rerunnable else ending.DELETE
-    ending.kill(state, job, how, starting.kill_delay(state, job))
+    ending.kill(state, job, how, launching.kill_delay(state, job))
 
 
 def check_silence(state: State, job: Job, mom: str, note: str) -> None:

@@ -12,7 +12,7 @@ from qyard.model.placement import Placement
 from qyard.model.request import OPERATOR, Request
 from qyard.model.state import State
 from qyard.rules import access, proposals
-from qyard.rules.jobs import altering, deleting, holds, ids, refusing, routing, signalling, starting, submitting
+from qyard.rules.jobs import altering, deleting, holds, ids, qrun, refusing, routing, signalling, starting, submitting
 from qyard.server.core import Server
 from qyard.server.handlers import hooks
 from qyard.server.handlers.common import Handler, Slices
@@ -208,7 +208,7 @@ async def _errand(
 
 
 async def order(server: Server, request: Request, reply: Reply) -> list[str]:
-    altering.reorder(server.state, request)
+    routing.reorder(server.state, request)
     return []
 
 
@@ -233,8 +233,8 @@ async def run(server: Server, request: Request, reply: Reply) -> list[str]:
 
 def placement_for_qrun(server: Server, request: Request, job: Job) -> Placement:
     state = server.state
-    starting.check_qrun(state, request.caller, job)
-    placement, names = starting.read_vnodes(state, job, request.options.get("vnodes", ""))
+    qrun.check(state, request.caller, job)
+    placement, names = qrun.read_vnodes(state, job, request.options.get("vnodes", ""))
     return placement or server.scheduling.scheduler.place(job, names or None)
 
 
