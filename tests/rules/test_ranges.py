@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from support.world import World
 
 from qyard.model import indices
-from qyard.model.effects import Account, JobOver
+from qyard.model.effects import Account, JobOver, Send
 from qyard.model.errors import PbsError
+from qyard.model.messages import Kill
 from qyard.rules.jobs import deleting
 
 
@@ -72,3 +73,20 @@ def test_a_long_range_can_end_its_array_and_is_only_its_owners_to_delete(world):
     assert world.show("0[]")["array_indices_remaining"] == "6-999998:2,1000000"
     qdel(world, "0[0-2000000000].svr")
     assert (world.show("0[]")["job_state"], world.show("0[]")["Exit_status"]) == ("F", "2")
+
+
+@pytest.mark.parametrize("options", [{}, {"force": "1"}])
+def test_an_array_with_many_running_subjobs_is_deleted_in_steps_and_each_is_killed_once(options):
+    world = World(svr=300)
+    array = world.submit(array_indices_submitted="1-1000")
+    world.settle()
+    request, steps = world.request("alice", "delete", options=options), []
+    for job in deleting.one_by_one(world.state, request, array, ()):
+        deleting.delete(world.state, request, job)
+        steps.append(len(world.state.unsaved.jobs))
+        world.commit()
+    killed = [one.order.job for one in world.effects if type(one) is Send and type(one.order) is Kill]
+    assert max(steps) < 150 and sorted(killed) == sorted(f"0[{index}].svr" for index in range(1, 301))
+    for job in list(world.state.subjobs.get(array, ())):
+        world.end(job)
+    assert not world.state.jobs and world.show(array)["substate"] == "91"

@@ -17,7 +17,7 @@ from qyard.model.effects import Send
 from qyard.model.messages import Ended, Hello, Inventory, Launch
 from qyard.server import moms, turns
 
-LENGTHS = ("a", 100), ("b", 40), ("c", 3)
+LENGTHS = ("a", 100), ("b", 40), ("c", 3), ("d", 600)
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root may speak for others")
 
 
@@ -139,7 +139,9 @@ def test_a_job_that_is_deleted_during_reconciliation_is_not_launched(linked):
 
 def test_long_scripts_reach_their_jobs_whole_and_a_deletion_follows_its_launch(cluster):
     """Each script counts its own lines, which are spread over several pieces."""
-    scripts = [f"n=0\n{f'n=$((n + 1)) # {letter * 30_000}{chr(10)}' * count}exit $n\n" for letter, count in LENGTHS]
+    scripts = [
+        f"n=0\n{f'n=$((n + 1)) # {letter * 30_000}{chr(10)}' * count}exit $((n % 256))\n" for letter, count in LENGTHS
+    ]
     cluster.qmgr("set server scheduling = False")
     with closing(Connection(home=Home(cluster.env["PBS_CONF_FILE"]))) as client:
         texts = [*scripts, "sleep 999\n" + scripts[0]]
@@ -147,5 +149,5 @@ def test_long_scripts_reach_their_jobs_whole_and_a_deletion_follows_its_launch(c
         *jobs, doomed = [client.request("submit", [], {}, unkept, text.encode()).values[0] for text in texts]
         client.request("run", [*jobs, doomed])
         client.request("delete", [doomed])
-        assert [client.request("wait", [job]).values[0] for job in jobs] == [str(count) for _, count in LENGTHS]
+        assert [client.request("wait", [job]).values[0] for job in jobs] == [str(count % 256) for _, count in LENGTHS]
         assert "deleted" in client.request("wait", [doomed]).values[1]

@@ -26,6 +26,7 @@ _NAME = re.compile(r"\w[\w.$-]{0,254}")
 # Directory services give names such as alice@example.org and DOMAIN\alice.
 _DIRECTORY_NAME = re.compile(r"\w[\w.$@\\+-]{0,254}")
 _FLUSH_SECONDS = 1.0
+_LONGEST_COPIED = bounds.REQUEST_TEXT_BYTES + bounds.HOOK_BYTES + frame.HEADER
 _log = logging.getLogger("request")
 
 
@@ -128,9 +129,18 @@ class Connection(asyncio.Protocol):
         if self._share:
             await self._share.wait()
         self._all.allowances.note_text(text)
-        received = frame.decode(memoryview(self._inbox)[:size])
+        if size > _LONGEST_COPIED:
+            return self._hand_over(frame.HEADER + text, size)
+        received = frame.decode(self._inbox[:size])
         del self._inbox[:size]
         return received
+
+    def _hand_over(self, start: int, end: int) -> tuple[list[str], bytes]:
+        """The inbox itself becomes the frame's data, which at this length can only be a script, and is only read."""
+        data, self._inbox = self._inbox, self._inbox[end:]
+        fields = frame.decode(data[:start])[0]
+        del data[end:], data[:start]
+        return fields, cast(bytes, data)
 
     async def _make_room(self, size: int, text: int, weight: int) -> None:
         """A frame that is refused is dropped as it comes, since its sender reads nothing until it has sent all."""

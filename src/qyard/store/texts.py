@@ -36,7 +36,7 @@ class Texts:
     def keep_in_pieces(self, text: bytes) -> Iterator[str]:
         """Each gets a new lease, so that none is purged before its job is live."""
         for at in range(0, len(text), PIECE_BYTES):
-            piece = text[at : at + PIECE_BYTES]
+            piece = bytes(text[at : at + PIECE_BYTES])
             self.unsaved[digest := _digest(piece)] = piece
             yield digest
 

@@ -15,10 +15,14 @@ from qyard.rules.jobs.launching import kill_delay
 _KILLED = 256 + 9
 # Of a longer range, the subjobs that have never started go together, with one accounting record.
 _LONGEST_ITEMISED = 1000
+# So many of an array's live subjobs go in one step with it. Any more go one by one before that.
+_MOST_WITH_ARRAY = 128
 
 
 def one_by_one(state: State, request: Request, job_id: str, awaited: Iterable[str]) -> Iterator[Job]:
     """Delete what can go together, and give the jobs that are left for `delete`. Those `awaited` are among them."""
+    if len(live := state.subjobs.get(job_id, ())) > _MOST_WITH_ARRAY:
+        return filter(None, map(state.jobs.get, [*list(live)[_MOST_WITH_ARRAY:], job_id]))
     parent, asked = ids.whole_and_indices(state, job_id) if ids.is_range(job_id) else (None, [])
     if not (parent and parent.array) or indices.count(asked) <= _LONGEST_ITEMISED or "history" in request.options:
         return ids.find_all(state, job_id)
@@ -68,12 +72,13 @@ def delete(state: State, request: Request, job: Job) -> None:
 
 def delete_for(state: State, job: Job, requestor: str, force: bool = False) -> None:
     """With `force` a run is given up at once, without waiting for its MoM."""
-    if not job.deleted:
+    if first_time := not job.deleted:
         job.deleted, job.comment = True, _record(state, job.id, requestor)
     if job.array:
         ending.drop_waiting(state, job)
         for subjob in state.jobs_of(state.subjobs.get(job.id, ())):
-            delete_for(state, subjob, requestor, force)
+            if force or not (first_time and subjob.deleted):
+                delete_for(state, subjob, requestor, force)
     elif job.state in ON_NODES:
         _end_run(state, job, ending.DELETE, force)
     elif job.index is not None:
