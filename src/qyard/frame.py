@@ -31,9 +31,9 @@ def length(header: bytes | bytearray) -> int:
     return HEADER + int.from_bytes(header[:4]) + int.from_bytes(header[4:HEADER])
 
 
-def decode(frame: bytes | bytearray | memoryview) -> tuple[list[str], bytes]:
+def decode(frame: bytes | bytearray) -> tuple[list[str], bytes]:
     end = HEADER + int.from_bytes(frame[:4])
-    return str(frame[HEADER:end], "utf-8", "surrogateescape").split("\0"), bytes(frame[end:])
+    return frame[HEADER:end].decode("utf-8", "surrogateescape").split("\0"), bytes(frame[end:])
 
 
 def join_request(

@@ -38,7 +38,7 @@ def fire_next(state: State) -> None:
         case "unconfirmed":
             booking.expire(state, name)
         case "degraded":
-            degrading.review(state)
+            degrading.review(state, name)
 
 
 def catch_up(state: State) -> None:

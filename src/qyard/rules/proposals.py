@@ -113,7 +113,7 @@ def _book(state: State, reservation: Reservation, occurrences: list[Occurrence])
         course.save(state, reservation)
         course.log(state, reservation, "Reservation reconfirmed")
         booking.record_in_force(state, reservation)
-        state.wake_at(state.now, "degraded")
+        state.wake_at(state.now, "degraded", reservation.id)
 
 
 def _deny(state: State, reservation: Reservation, reason: str) -> None:

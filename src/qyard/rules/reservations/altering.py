@@ -133,7 +133,7 @@ def confirm(state: State, reservation: Reservation, occurrences: list[Occurrence
     reservation.ask, reservation.occurrences, reservation.change = change.ask, occurrences, None
     reservation.running &= change.start <= state.now
     course.save(state, reservation)
-    state.wake_at(state.now, "degraded")
+    state.wake_at(state.now, "degraded", reservation.id)
     if reservation.confirmed:
         course.log(state, reservation, "Reservation alter confirmed")
         booking.announce(state, reservation, changed=True)

@@ -141,7 +141,7 @@ def _end_occurrence(state: State, reservation: Reservation) -> None:
     reservation.occurrences, reservation.running = later, False
     reservation.ask, reservation.later_ask = reservation.later_ask or reservation.ask, None
     save(state, reservation)
-    state.wake_at(state.now, "degraded")
+    state.wake_at(state.now, "degraded", reservation.id)
 
 
 def _tell_hooks(state: State, reservation: Reservation) -> None:

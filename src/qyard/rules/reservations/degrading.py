@@ -1,6 +1,7 @@
 """Marks the reservations that have lost a vnode, or room on one, so that the scheduler looks for another."""
 
-from collections.abc import Set
+from collections.abc import Callable, Set
+from functools import cache, partial
 
 from qyard.model.effects import RESERVATION
 from qyard.model.placement import by_vnode
@@ -14,22 +15,20 @@ GRACE_SECONDS = 10
 _Maintenance = list[tuple[int, int, Set[str]]]
 
 
-def review(state: State) -> None:
-    overbooked = overbooking.find(state, overbooking.bookings(state), state.shrunk)
+def review(state: State, moved: str = "") -> None:
+    """If only one reservation has `moved`, mostly no other can be affected."""
+    among = list(state.reservations.values())
+    closed = [one.current for one in among if one.maintenance]
+    if (alone := state.reservations.get(moved)) and not (alone.maintenance or state.shrunk):
+        among = [alone]
+    overbooked = overbooking.find(state, overbooking.bookings(state), state.shrunk) if state.shrunk else {}
     state.shrunk = set(overbooked)
-    if not state.reservations:
-        return
     squeezed = set[str]().union(*overbooked.values())
-    lost = {
-        vnode.name
-        for vnode in state.vnodes.values()
-        if vnode.stale or vnode.offline or (vnode.mom.down and state.now - vnode.mom.silent_since >= GRACE_SECONDS)
-    }
-    closed = [one.current for one in state.reservations.values() if one.maintenance]
+    is_lost = cache(partial(_is_lost, state))
     maintenance: _Maintenance = [(one.start, one.end, by_vnode(one.placement).keys()) for one in closed]
-    for reservation in state.reservations.values():
+    for reservation in among:
         if reservation.confirmed and not reservation.maintenance:
-            degraded = reservation.id in squeezed or _suffers(reservation, lost, maintenance)
+            degraded = reservation.id in squeezed or _suffers(reservation, is_lost, maintenance)
             if degraded != reservation.degraded:
                 reservation.degraded = degraded
                 state.save("reservation", reservation.id, reservation)
@@ -38,13 +37,19 @@ def review(state: State) -> None:
                 state.log(RESERVATION, "Resv", reservation.id, text)
 
 
-def _suffers(reservation: Reservation, lost: set[str], maintenance: _Maintenance) -> bool:
+def _is_lost(state: State, name: str) -> bool:
+    if (vnode := state.vnodes.get(name)) is None:
+        return False
+    return vnode.stale or vnode.offline or (vnode.mom.down and state.now - vnode.mom.silent_since >= GRACE_SECONDS)
+
+
+def _suffers(reservation: Reservation, is_lost: Callable[[str], bool], maintenance: _Maintenance) -> bool:
     placement, windows = None, []
-    for one in reservation.occurrences if lost or maintenance else ():
+    for one in reservation.occurrences:
         # Most occurrences are where the one before is.
         if one.placement is not placement and one.placement != placement:
-            placement, names = one.placement, by_vnode(one.placement).keys()
-            if not lost.isdisjoint(names):
+            placement, names = one.placement, [share.vnode for chunk in one.placement for share in chunk]
+            if any(map(is_lost, names)):
                 return True
             windows = [(start, end) for start, end, taken in maintenance if not taken.isdisjoint(names)]
         if windows and any(start < one.end and one.start < end for start, end in windows):
