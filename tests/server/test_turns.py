@@ -55,6 +55,24 @@ def test_a_user_with_many_costly_requests_gets_no_more_turns_than_another(cluste
     assert numbers[1] < 6 and sorted(numbers) == list(range(12))
 
 
+def test_new_connections_are_not_taken_one_in_each_turn(cluster):
+    """A client that sends ahead gets one answer in each turn, and so counts them."""
+
+    def send(count):
+        connection = stack.enter_context(connect(cluster))
+        connection.sendall(count * submission("1"))
+        return stack.enter_context(connection.makefile("rb"))
+
+    with ExitStack() as stack:
+        os.kill(server := cluster.pid("server"), signal.SIGSTOP)
+        try:
+            readers = [send(6)] * 6 + [send(1) for _ in range(60)]
+        finally:
+            os.kill(server, signal.SIGCONT)
+        numbers = [int(answer(reader)[1].partition(".")[0]) for reader in readers]
+    assert numbers[5] == max(numbers)
+
+
 def test_a_user_who_keeps_overrunning_gets_a_tenth_of_the_time(monkeypatch):
     clock = SimpleNamespace(now=0.0, turn=0)
 

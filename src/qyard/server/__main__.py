@@ -18,6 +18,7 @@ from qyard.home import HEAD, Home
 from qyard.link.session import accept_moms
 from qyard.model.effects import SYSTEM
 from qyard.server import garbage
+from qyard.server.accepting import accept_commands
 from qyard.server.accounts import Accounts
 from qyard.server.connection import Connections
 from qyard.server.core import Server
@@ -103,10 +104,9 @@ def _load(home: Home, database: Database, logbook: Logbook) -> Server:
 
 async def _run(server: Server, public: socket.socket, link: socket.socket) -> bool:
     """Returns whether it stopped because it was asked to."""
-    loop = asyncio.get_running_loop()
     connections = Connections(server)
     listeners = [
-        await loop.create_unix_server(connections.new, sock=public.dup(), backlog=socket.SOMAXCONN),
+        await accept_commands(public, connections.new, server.start_task),
         await accept_moms(link.dup(), server.moms),
     ]
     asked = await server.run()

@@ -19,7 +19,7 @@ from qyard.server.allowances import REPLY_WEIGHT, SMALL_BYTES, TEXT_WEIGHT, Allo
 from qyard.server.core import Server
 from qyard.server.handlers import HANDLERS, READING
 from qyard.server.reply import refusal
-from qyard.server.turns import Metered, Share
+from qyard.server.turns import Metered, Share, let_others_in
 from qyard.store.database import StoreError
 
 _NAME = re.compile(r"\w[\w.$-]{0,254}")
@@ -280,6 +280,7 @@ class Connection(asyncio.Protocol):
         await self._take_turn()
 
     async def _take_turn(self) -> None:
+        await let_others_in()
         if self._share:
             await self._share.wait()
         self._server.begin_turn()
