@@ -69,6 +69,19 @@ def test_a_full_disk_on_a_node_takes_it_out_of_service_until_there_is_room(new_n
         runs_once(node, job)
 
 
+@needs_root
+@pytest.mark.parametrize("setting", ["$tmpdir", "$jobdir_root"])
+def test_a_scratch_folder_that_is_closed_to_users_takes_the_node_out(node, setting):
+    """As a disk is that has just been mounted."""
+    (scratch := node.work / "scratch").mkdir(0o755)
+    node.configure(f"{setting} {scratch}")
+    node.prefix, sandbox = AS_NOBODY, ["-W", "sandbox=PRIVATE"] * (setting == "$jobdir_root")
+    job = waits_for_room(node, "users cannot write there", "-S", "/bin/sh", *sandbox)
+    node.prefix = ()
+    scratch.chmod(0o1777)
+    assert node.finished(job).items() >= {"Exit_status": 0, "run_count": 1}.items()
+
+
 @needs_mounts
 def test_a_jobs_own_fault_leaves_the_node_in_service(new_node):
     node = new_node

@@ -7,6 +7,8 @@ import shutil
 from support import until
 from support.nodes import FOREVER
 
+from qyard.keeper.runs.site_scripts import objection
+
 # Copies to and from the host "far", whose files are in the folder `far`.
 SCP = """#!/bin/bash
 [[ $1 == -Brp && $2 == -- && $* != *nowhere:* ]] || { echo "no route" >&2; exit 1; }
@@ -118,6 +120,26 @@ def test_a_prologue_that_hangs_or_is_open_to_others_requeues_the_job(node):
     assert not (node.work / "ran").exists()
     (node.home / "mom_priv/prologue").chmod(0o755)
     assert node.finished(job)["run_count"] == 1
+
+
+def test_a_prologue_that_the_kernel_would_refuse_takes_the_node_out_and_holds_no_job(node):
+    node.site_script("prologue", "true")
+    prologue, draft = node.home / "mom_priv/prologue", node.home / "mom_priv/draft"
+    prologue.write_bytes(b"#!/bin/sh\r\ntrue\r\n")
+    job = node.submit("true")
+    node.logged(f"out of service: {prologue} was not run, as it has Windows line ends")
+    for text, flaw in {
+        b"\xef\xbb\xbf#!/bin/sh\n": "byte-order mark",
+        b"true\n": "does not name an interpreter",
+        b"": "does not name an interpreter",
+        b"#! /no/python2 -u\n": "/no/python2, cannot be run",
+    }.items():
+        node.site_script("draft", "")
+        draft.write_bytes(text)
+        assert flaw in objection(str(draft))
+    shutil.copy("/bin/true", draft)
+    draft.rename(prologue)
+    assert node.finished(job).items() >= {"Exit_status": 0, "run_count": 1}.items()
 
 
 def test_a_jobs_umask_does_not_reach_the_sites_scripts(node):

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import stat
 
 from qyard.keeper.control.cgroups import Cgroup
 from qyard.keeper.control.layouts import Layout
@@ -36,6 +37,8 @@ def examine(own: list[str], users: list[str], layout: Layout, name: str) -> str:
             require_space(folder)
         for folder in own:
             _try_writing(folder, name)
+        for folder in users:
+            _try_making_folder(folder, name)
         if layout.version:
             Cgroup(layout, name).remove()
     except OSError as error:
@@ -55,6 +58,19 @@ def _try_writing(folder: str, name: str) -> None:
             file.write(bytes(4096))
     except OSError as error:
         raise OSError(error.errno, error.strerror, folder) from None
+
+
+def _try_making_folder(folder: str, name: str) -> None:
+    """Root's rights say little of the owners': it has more on a local disk, and may have none on a network one."""
+    root = os.geteuid() == 0
+    if root and not os.stat(folder).st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+        raise OSError(errno.EACCES, "users cannot write there", folder)
+    try:
+        os.mkdir(path := f"{folder}/{name}", 0o700)
+        os.rmdir(path)
+    except OSError as error:
+        if not (root and error.errno == errno.EACCES):
+            raise OSError(error.errno, error.strerror, folder) from None
 
 
 def _try_forking() -> None:

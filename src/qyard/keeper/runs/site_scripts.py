@@ -1,5 +1,6 @@
 """The site's prologue and epilogue, which run with the keeper's ids and write to the job's streams."""
 
+import codecs
 import os
 import stat
 from collections.abc import Callable
@@ -22,8 +23,28 @@ def objection(path: str) -> str:
     except OSError:
         return ""
     if about.st_uid not in (0, os.geteuid()) or about.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
-        return f"{path} was not run, as others than the cluster's owner can change it"
-    return "" if os.access(path, os.X_OK) else f"{path} was not run, as it is not executable"
+        flaw = "others than the cluster's owner can change it"
+    else:
+        flaw = _flaw_in_start(path) if os.access(path, os.X_OK) else "it is not executable"
+    return flaw and f"{path} was not run, as {flaw}"
+
+
+def _flaw_in_start(path: str) -> str:
+    """The kernel would say only that there is no such file, or that it has the wrong format."""
+    try:
+        with open(path, "rb") as file:
+            first = file.readline(256)
+    except OSError as error:
+        return f"it cannot be read: {error.strerror}"
+    if first.startswith(b"\x7fELF"):
+        return ""
+    if first.startswith(codecs.BOM_UTF8):
+        return "it begins with a byte-order mark"
+    if first.endswith(b"\r\n"):
+        return "it has Windows line ends"
+    if not (first.startswith(b"#!") and (words := first[2:].replace(b"\0", b" ").split())):
+        return "its first line does not name an interpreter after #!"
+    return "" if os.access(words[0], os.X_OK) else f"its interpreter, {os.fsdecode(words[0])}, cannot be run"
 
 
 class Site:
