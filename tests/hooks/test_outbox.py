@@ -1,10 +1,42 @@
 """Mail, and hooks that hear of an end, outlive the server."""
 
 import sqlite3
+import subprocess
+import sys
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 from support import until
+
+# While a file of that name exists, no commit succeeds or no process starts.
+FAULTY = """
+import errno, os, subprocess, sys
+from qyard.server import __main__ as server
+from qyard.store.database import Sqlite, StoreError
+
+def failing(real, name, kind, *arguments):
+    def call(*given, **named):
+        if os.path.exists(name):
+            raise kind(*arguments)
+        return real(*given, **named)
+    return call
+
+Sqlite.commit = failing(Sqlite.commit, "full", StoreError, "disk is full")
+subprocess.Popen = failing(subprocess.Popen, "crowded", OSError, errno.EAGAIN, "no room")
+os._exit(server.main(sys.argv[1]))
+"""
+
+
+@contextmanager
+def faulty_server(cluster):
+    cluster.crash("server")
+    words = [sys.executable, "-c", FAULTY, cluster.env["PBS_CONF_FILE"]]
+    with subprocess.Popen(words, env=cluster.env, cwd=cluster.work) as server:
+        try:
+            until(lambda: cluster.run("qstat").returncode == 0)
+            yield
+        finally:
+            server.kill()
 
 
 def mailer(cluster, first):
@@ -49,3 +81,33 @@ def test_a_mailer_that_is_busy_is_tried_again_and_a_clean_stop_repeats_nothing(c
     assert until(sent) == [job]
     cluster.down()
     assert not waiting(cluster)
+
+
+def test_a_mailer_that_delivers_in_the_background_holds_up_no_mail(cluster):
+    sent = mailer(cluster, "(while kill -0 $PPID; do sleep 0.1; done) &")
+    job = cluster.qsub("-m", "be")
+    until(lambda: sent() == [job, job])
+
+
+def test_what_is_due_waits_until_there_is_room_for_a_process(cluster, hook, notes):
+    sent = mailer(cluster, "")
+    hook("h", "jobobit", "note(e.job.id)")
+    (crowded := cluster.work / "crowded").touch()
+    with faulty_server(cluster):
+        cluster.finished(job := cluster.qsub("-m", "e"))
+        until(lambda: "cannot start a worker" in cluster.read("server_logs"))
+        crowded.unlink()
+        until(lambda: not waiting(cluster))
+    assert sent() == notes() == [job]
+
+
+def test_a_store_that_cannot_be_written_does_not_have_mail_sent_at_each_reload(cluster):
+    sent = mailer(cluster, "[ -s sent ] || touch full")
+    with faulty_server(cluster):
+        job = cluster.qsub("-h", "-m", "a", "-W", f"depend=afterok:{(first := cluster.qsub('-h'))}")
+        cluster.out("qdel", first)
+        until(lambda: cluster.read("server_logs").count("Recovering from the store") > 2)
+        assert sent() == [job]
+        (cluster.work / "full").unlink()
+        until(lambda: not waiting(cluster))
+    assert sent() == [job, job]

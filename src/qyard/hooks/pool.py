@@ -17,6 +17,7 @@ from qyard.model.resources import Resource
 
 _MOST_AT_ONCE = 32
 _MOST_IDLE = 4
+_LONGEST_PAUSE = 60
 
 
 class _Turnstile:
@@ -121,28 +122,33 @@ class Pool:
         run.add_done_callback(lambda _: self._give_back(worker))
         return run
 
-    async def run_one(self, hook: Hook, event: Event) -> Verdict:
-        if hook.name not in self._turnstiles:
-            self._turnstiles[hook.name] = _Turnstile(self._patience)
-        try:
-            verdict = await self._turnstiles[hook.name].enter(lambda: self._begin(hook, event))
-        except OSError as error:
-            self._log(ERROR, "Hook", hook.name, f"cannot start a worker: {error}")
-            return failure(hook.name)
+    async def run_one(self, hook: Hook, event: Event, insist: bool = False) -> Verdict:
+        """With `insist` it waits for as long as there is no room for a worker."""
+        turnstile, pause = self._turnstiles.setdefault(hook.name, _Turnstile(self._patience)), 1
+        while True:
+            try:
+                verdict = await turnstile.enter(lambda: self._begin(hook, event))
+                break
+            except OSError as error:
+                self._log(ERROR, "Hook", hook.name, f"cannot start a worker: {error}")
+                if not insist:
+                    return failure(hook.name)
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, _LONGEST_PAUSE)
         if hook.settings["debug"] == "true":
             edited = sorted({key for edits in verdict.edits.values() for texts in edits.values() for key in texts})
             outcome = f"rejected ({verdict.refusal})" if verdict.refusal else "accepted"
             self._log(ADMIN, "Hook", hook.name, f"{event.name} {outcome}, having set {', '.join(edited) or 'nothing'}")
         return verdict
 
-    async def run(self, event: Event) -> Verdict:
+    async def run(self, event: Event, insist: bool = False) -> Verdict:
         """Each hook sees the edits so far. The first that rejects is the last to run."""
         total = Verdict()
         for hook in self.by_event.get(event.name, ()):
             if total.edits or total.program:
                 event = replace(event, objects=merged(event.objects, total.edits))
                 event.program = total.program or event.program
-            total = total.followed_by(await self.run_one(hook, event))
+            total = total.followed_by(await self.run_one(hook, event, insist))
             if total.refusal:
                 break
         return total

@@ -225,6 +225,8 @@ class Server:
                 self.store.commit(self._accounting.sync() + self._outbox.sweep())
             except OSError as error:
                 _log.error("The accounting log could not be synced: %s", error)
+            if self._outbox.resume():
+                self.begin_turn()
 
     async def _purge_history(self) -> None:
         more = False

@@ -184,7 +184,7 @@ class Hooks:
 
     async def tell(self, event: Event) -> None:
         """Nothing waits for these hooks, and nothing depends on their verdict."""
-        if refusal := (await self._pool.run(event)).refusal:
+        if refusal := (await self._pool.run(event, insist=True)).refusal:
             self._log(JOB, "Hook", event.name, refusal)
 
     async def _periodic(self, hook: Hook) -> None:

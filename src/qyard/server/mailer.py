@@ -6,6 +6,7 @@ import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from email.message import EmailMessage
+from subprocess import DEVNULL
 
 from qyard.model.effects import Mail
 from qyard.model.state import State
@@ -23,7 +24,8 @@ def send(program: str, sender: str, mail: Mail) -> None:
     message["Auto-Submitted"] = "auto-generated"
     message.set_content(mail.body, cte="8bit")
     command = [program, "-f", sender, *mail.recipients]
-    subprocess.run(command, input=bytes(message), capture_output=True, timeout=_SECONDS, check=True)
+    # A pipe would be held open by a mailer that delivers in the background, which would then seem to hang.
+    subprocess.run(command, input=bytes(message), stdout=DEVNULL, stderr=DEVNULL, timeout=_SECONDS, check=True)
 
 
 def _may_pass(error: Exception) -> bool:

@@ -31,6 +31,7 @@ class Outbox:
                 "SELECT name, body FROM records WHERE kind = ? ORDER BY turn", (kind,)
             )
         ]
+        self._paused = bool(self._staged)
         self._numbers = itertools.count(1 + max((int(name) for name, _ in self._staged), default=0))
         self._under_way: dict[asyncio.Task[None], type] = {}
         self._done: list[tuple[str, str]] = []
@@ -42,8 +43,21 @@ class Outbox:
             self._staged.append((name := str(next(self._numbers)), item))
             self._state.save(_KINDS[type(item)], name, item)
 
+    def resume(self) -> bool:
+        """Whether it was paused, and so needs a turn.
+
+        What the store held waits for a commit to succeed. On a full disk, each reload would otherwise do it again.
+        """
+        paused, self._paused = self._paused, False
+        if paused:
+            name, item = self._staged[0]
+            self._state.save(_KINDS[type(item)], name, item)
+        return paused
+
     def send(self) -> None:
-        """After the commit, and at the start for what the store held."""
+        """After the commit."""
+        if self._paused:
+            return
         staged, self._staged = self._staged, []
         for name, item in staged:
             task = asyncio.create_task(self._carry_out(name, item))
