@@ -1,30 +1,23 @@
-"""Clients' connections: who is calling, one request at a time, and replies that wait for the commit."""
+"""Clients' connections: one request at a time, and replies that wait for the commit."""
 
 import asyncio
 import logging
-import os
-import re
 from collections import defaultdict
 from typing import cast
 
 from qyard import frame
-from qyard.daemon.sockets import peer_uid
-from qyard.link.session import Origin
 from qyard.model import bounds, errors
 from qyard.model.errors import PbsError
-from qyard.model.request import Caller, Request
-from qyard.rules import access
+from qyard.model.request import Request
 from qyard.server.accounts import user_name
 from qyard.server.allowances import REPLY_WEIGHT, SMALL_BYTES, TEXT_WEIGHT, Allowances, check_counts, too_much_held
 from qyard.server.core import Server
 from qyard.server.handlers import HANDLERS, READING
+from qyard.server.identity import OWNER, Identity
 from qyard.server.reply import refusal
 from qyard.server.turns import Metered, Share, let_others_in
 from qyard.store.database import StoreError
 
-_NAME = re.compile(r"\w[\w.$-]{0,254}")
-# Directory services give names such as alice@example.org and DOMAIN\alice.
-_DIRECTORY_NAME = re.compile(r"\w[\w.$@\\+-]{0,254}")
 _FLUSH_SECONDS = 1.0
 _LONGEST_COPIED = bounds.REQUEST_TEXT_BYTES + bounds.HOOK_BYTES + frame.HEADER
 _log = logging.getLogger("request")
@@ -36,8 +29,7 @@ class Connections:
         self.open: set[Connection] = set()
         self.allowances = Allowances(server.state)
         self.shares: dict[str, Share] = defaultdict(lambda: Share(server.committed, lambda: server.turns_ended))
-        self.owner = os.getuid()
-        self.owner_name = user_name(self.owner)
+        self.owner_name = user_name(OWNER)
 
     def new(self) -> "Connection":
         return Connection(self)
@@ -68,21 +60,16 @@ class Connection(asyncio.Protocol):
         self._drained.set()
         # Whether it ended with its host's session, so that the command may come back.
         self.cut_off = False
-        # Whom a gateway says that it speaks for: user and host.
-        self._vouched: tuple[str, str] | None = None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
-        self._origin: Origin = transport.get_extra_info("origin") or self._local_origin(peer_uid(transport))
+        self._identity = Identity(self._server.state, transport, self._all.owner_name)
         self._all.open.add(self)
         self._task = asyncio.get_running_loop().create_task(Metered(self._serve(), self._charge))
 
     def _charge(self, seconds: float) -> None:
         if self._share:
             self._share.charge(seconds)
-
-    def _local_origin(self, uid: int) -> Origin:
-        return Origin(user_name(uid), self._server.state.name, uid in (0, self._all.owner), on_head=True)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.cut_off = exc is not None and self._transport.get_extra_info("origin") is not None
@@ -169,13 +156,13 @@ class Connection(asyncio.Protocol):
             self._hold(0, 0)
             self._all.allowances.leave(self._user)
         self._user = user
-        self._share = None if user in ("", "root") or self._all.owner else self._all.shares[user]
+        self._share = None if user in ("", "root") or OWNER else self._all.shares[user]
         if user:
             self._all.allowances.enter(user)
 
     async def _serve(self) -> None:
         try:
-            self._admit()
+            self._count_as(self._identity.admit())
             while True:
                 fields, data = await self.receive()
                 try:
@@ -187,14 +174,6 @@ class Connection(asyncio.Protocol):
             self.send(refusal(error))
             self._server.after_commit(self._transport.close)
 
-    def _admit(self) -> None:
-        origin = self._origin
-        if not (origin.on_head or _DIRECTORY_NAME.fullmatch(origin.user)):
-            raise PbsError(errors.BADUSER, "that is not a user's name")
-        if self._all.owner and not origin.privileged:
-            raise PbsError(errors.PERM, f"this is the personal cluster of {self._all.owner_name}")
-        self._count_as(origin.user)
-
     async def _handle(
         self, parts: tuple[str, list[str], dict[str, str], list[tuple[str, str, str]]], data: bytes
     ) -> None:
@@ -205,11 +184,12 @@ class Connection(asyncio.Protocol):
         try:
             check_counts(len(parts[1]), len(parts[2]) + len(parts[3]))
             if verb == "as":
-                self._vouch(parts[2])
+                self._count_as(self._identity.vouch(parts[2]))
+                self.send(["ok"])
                 return
             if (handler := HANDLERS.get(verb)) is None:
                 raise PbsError(errors.UNKREQ, f"qyard has no request {verb[:80]!r}")
-            if (values := await handler(server, Request(self._caller(), *parts, data), self)) is not None:
+            if (values := await handler(server, Request(self._identity.caller(), *parts, data), self)) is not None:
                 self.send(["ok", *values])
         except PbsError as error:
             self.send(refusal(error))
@@ -225,28 +205,6 @@ class Connection(asyncio.Protocol):
                 self._transport.abort()  # The command will ask the next leader.
             else:
                 self.send(refusal(PbsError(errors.INTERNAL, "the server's log has the details")))
-
-    def _vouch(self, options: dict[str, str]) -> None:
-        origin = self._origin
-        if not origin.privileged:
-            raise PbsError(errors.PERM, "only root, or the owner of a personal cluster, may speak for others")
-        user, host = options.get("user", ""), options.get("host") or origin.host
-        if host != origin.host and not origin.on_head:
-            raise PbsError(errors.PERM, f"only a head may speak for another host, and {origin.host} is none")
-        if not (_NAME.fullmatch(user) and _NAME.fullmatch(host)):
-            raise PbsError(errors.BADUSER, "that is not a user's or a host's name")
-        if self._all.owner and user != self._all.owner_name:
-            raise PbsError(errors.PERM, f"this is the personal cluster of {self._all.owner_name}")
-        self._vouched = user, host
-        self._count_as(user)
-        self.send(["ok"])
-
-    def _caller(self) -> Caller:
-        state, origin = self._server.state, self._origin
-        if self._vouched is None:
-            return access.identify(state, origin.user, origin.host, origin.privileged and origin.on_head)
-        is_owner = origin.on_head and self._vouched == (self._all.owner_name, origin.host)
-        return access.identify(state, *self._vouched, is_owner)
 
     def send(self, fields: list[str], data: bytes = b"") -> None:
         self._queue(frame.encode_joined("\0".join(fields), data))

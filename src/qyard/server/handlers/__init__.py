@@ -1,12 +1,13 @@
 """One handler for each verb of docs/protocol.md. It calls the rules, and does the waiting that they cannot."""
 
 from qyard import frame
-from qyard.server.handlers import cluster, explaining, jobs, reservations, streams, tokens, watching
+from qyard.server.handlers import cluster, explaining, jobs, reservations, streams, submitting, tokens, watching
 from qyard.server.handlers.common import Handler
 from qyard.server.handlers.once import once
 
 HANDLERS: dict[str, Handler] = (
-    jobs.HANDLERS
+    submitting.HANDLERS
+    | jobs.HANDLERS
     | cluster.HANDLERS
     | reservations.HANDLERS
     | tokens.HANDLERS

@@ -11,7 +11,7 @@ from qyard.model.messages import Opening, Packet
 from qyard.model.request import Request
 from qyard.rules.jobs import crews, ids, releasing, tasks, terminals
 from qyard.server.core import Server
-from qyard.server.handlers import jobs
+from qyard.server.handlers import submitting
 from qyard.server.handlers.common import Handler
 from qyard.server.reply import Reply
 from qyard.server.streams import Attachment, Route
@@ -32,7 +32,7 @@ async def attach(server: Server, request: Request, reply: Reply) -> list[str]:
     relay = _Relay(server, request, Attachment(job.id, reply), is_terminal)
     reply.send(["note", job.id, str(job.run_number)])
     request.targets = [job.id]
-    work = asyncio.create_task(relay.run()), asyncio.create_task(jobs.wait(server, request, reply))
+    work = asyncio.create_task(relay.run()), asyncio.create_task(submitting.wait(server, request, reply))
     try:
         done, _ = await asyncio.wait(work, return_when=asyncio.FIRST_COMPLETED)
         status, reason = done.pop().result()
