@@ -44,7 +44,7 @@ def date(seconds):
 
 
 def _poll(job, stop, results):
-    """Each client asks once a second. A wait counts from when it was due, so a stall counts for all that it delayed."""
+    """Each client connects and asks once a second, as qstat would. A wait counts from when it was due."""
     waits, start = [], time.monotonic()
 
     def ask(number):
@@ -56,6 +56,7 @@ def _poll(job, stop, results):
                 waits.append(time.monotonic() - due)
             except Unreachable:
                 due += int(time.monotonic() - due)
+            client.close()
 
     # Taking turns in one thread, they would queue behind each other rather than wait for the server.
     with ThreadPoolExecutor(POLLERS) as pool:

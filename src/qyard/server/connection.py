@@ -15,7 +15,7 @@ from qyard.server.core import Server
 from qyard.server.handlers import HANDLERS, READING
 from qyard.server.identity import OWNER, Identity
 from qyard.server.reply import refusal
-from qyard.server.turns import Metered, Share, let_others_in
+from qyard.server.turns import LIGHT_ROUNDS, Metered, Share
 from qyard.store.database import StoreError
 
 _FLUSH_SECONDS = 1.0
@@ -238,7 +238,8 @@ class Connection(asyncio.Protocol):
         await self._take_turn()
 
     async def _take_turn(self) -> None:
-        await let_others_in()
+        for _ in range(LIGHT_ROUNDS):
+            await asyncio.sleep(0)
         if self._share:
             await self._share.wait()
         self._server.begin_turn()

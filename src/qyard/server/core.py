@@ -18,7 +18,7 @@ from qyard.server.hooks import Hooks
 from qyard.server.moms import Moms
 from qyard.server.outbox import Outbox
 from qyard.server.scheduling import Scheduling
-from qyard.server.turns import Slice
+from qyard.server.turns import LIGHT_ROUNDS, Slice
 from qyard.server.watch import Watch
 from qyard.store.store import Store
 
@@ -195,12 +195,20 @@ class Server:
         now = self.state.now
         times = [when for when in (clock.next_time(self.state), self.scheduling.wake_at()) if when is not None]
         if (when := min(times, default=now + _LONGEST_SLEEP)) <= now or self.moms.busy:
-            self.begin_turn()
+            self._go_on(self.turns_ended, LIGHT_ROUNDS)
         elif self._alarm is None or when < self._alarm_at:
             if self._alarm:
                 self._alarm.cancel()
             self._alarm_at = min(when, now + _LONGEST_SLEEP)
             self._alarm = self._loop.call_later(self._alarm_at - now + 0.001, self._wake)
+
+    def _go_on(self, after_turn: int, rounds: int) -> None:
+        """Begin a turn so many rounds of the loop from now, unless another comes first."""
+        if self.turns_ended == after_turn:
+            if rounds:
+                self._loop.call_soon(self._go_on, after_turn, rounds - 1)
+            else:
+                self.begin_turn()
 
     def _wake(self) -> None:
         self._alarm = None

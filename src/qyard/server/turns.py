@@ -15,13 +15,8 @@ _SLICE_JOBS = 128
 OVERRUN_SECONDS = 0.025
 # A user's overruns may take a second on end, and in the long run a tenth of the time.
 _MOST_CREDIT, _PART = 1.0, 0.1
-_LIGHT_ROUNDS = 3
-
-
-async def let_others_in() -> None:
-    """A new connection takes a few rounds of the loop to get to its request, so not every round may have a slice."""
-    for _ in range(_LIGHT_ROUNDS):
-        await asyncio.sleep(0)
+# A new connection takes a few rounds of the loop to get to its request, so this many pass between two slices.
+LIGHT_ROUNDS = 3
 
 
 class Slice:
