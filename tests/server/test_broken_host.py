@@ -12,6 +12,7 @@ from qyard.server import __main__ as server, moms as sessions
 
 def take_report(*arguments, real=moms.take_report):
     if os.path.exists("fault"):
+        os.unlink("fault")
         raise RuntimeError("a fault in the rules")
     real(*arguments)
 
@@ -22,14 +23,13 @@ os._exit(server.main(sys.argv[1]))
 
 def test_a_report_that_raises_shuts_its_host_out_for_a_while_and_loses_nothing(cluster):
     cluster.crash("server")
-    (fault := cluster.work / "fault").touch()
+    (cluster.work / "fault").touch()
     words = [sys.executable, "-c", FAULTY, cluster.env["PBS_CONF_FILE"], "6"]
     with subprocess.Popen(words, env=cluster.env, cwd=cluster.work) as server:
         try:
             until(lambda: cluster.run("qstat").returncode == 0)
             job = cluster.qsub(script="exit 7")
             until(lambda: "ignores it for now" in cluster.run("pbsnodes", "-l").stdout)
-            fault.unlink()
             assert cluster.finished(job).items() >= {"Exit_status": 7, "run_count": 1}.items()
             assert cluster.out("pbsnodes", "-l") == ""
             assert cluster.read("server_logs").count("Recovering from the store") == 1

@@ -1,5 +1,6 @@
 """What the server says of its scheduler."""
 
+import asyncio
 import time
 from types import SimpleNamespace
 
@@ -8,6 +9,7 @@ from support.world import World
 
 from qyard.home import Home
 from qyard.server import scheduling, turns
+from qyard.server.handlers.common import Slices
 
 
 @pytest.fixture
@@ -49,3 +51,22 @@ def test_steps_that_overrun_leave_most_of_the_time_to_others(driven, monkeypatch
         driver.work()
         clock.rested += driver.wake_at() - world.state.now + 1e-6 if driver.busy else 0
     assert world.state.counts["R"] == 4 and 2.5 < clock.rested / clock.worked < 3.1
+
+
+def test_a_request_that_waits_long_for_its_users_turn_lets_the_scheduler_go_on(driven):
+    world, driver = driven
+    driver._hold_credit = turns.Credit(0.3, 1e-9)
+
+    async def ask():
+        async def give_way():
+            await asyncio.wait_for(woken.wait(), 30)
+
+        woken = asyncio.Event()
+        server = SimpleNamespace(state=world.state, scheduling=driver, begin_turn=woken.set)
+        with Slices(server, SimpleNamespace(give_way=give_way)) as slices:
+            assert driver.holds == 1
+            await slices.pause()
+            assert driver.holds == 0
+
+    asyncio.run(ask())
+    assert driver.holds == 0
