@@ -152,7 +152,8 @@ class Connection:
         if not delivered and self._on_demand:
             self.open()
             delivered = self._delivered(message, timeout)
-        if not delivered:
+        if not (delivered or self._has_spoken()):
+            self.close()
             raise Unreachable(self.server_name, "The server closed the connection")
         self._reply = Reply(self.server_name)
         return self._reply
@@ -164,12 +165,19 @@ class Connection:
             if self._socket.gettimeout() != timeout:
                 self._socket.settimeout(timeout)
             self._socket.sendall(message, _socket.MSG_NOSIGNAL)
-        except BaseException as error:
+        except ConnectionError:
+            return False
+        except BaseException:
             self.close()
-            if isinstance(error, ConnectionError):
-                return False
             raise
         return True
+
+    def _has_spoken(self) -> bool:
+        """A server that turns a connection away says why and hangs up, without waiting for the request."""
+        try:
+            return bool(self._socket and self._socket.recv(1, _socket.MSG_PEEK))
+        except ConnectionError:
+            return False
 
     def _next(self, reply: Reply) -> list[str] | None:
         """The next note or page, or None at the reply's end."""
