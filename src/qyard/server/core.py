@@ -18,7 +18,7 @@ from qyard.server.hooks import Hooks
 from qyard.server.moms import Moms
 from qyard.server.outbox import Outbox
 from qyard.server.scheduling import Scheduling
-from qyard.server.turns import LIGHT_ROUNDS, Slice
+from qyard.server.turns import LIGHT_ROUNDS, SLICE_SECONDS, Slice
 from qyard.server.watch import Watch
 from qyard.store.store import Store
 
@@ -47,7 +47,7 @@ class Server:
         self._loop = asyncio.get_running_loop()
         self._after_commit: list[Callable[[], None]] = []
         self.turns_ended = 0
-        self._in_turn = False
+        self._in_turn = self._paused = False
         self._alarm: asyncio.TimerHandle | None = None
         self._alarm_at = 0.0
         self._tasks: set[asyncio.Task[None]] = set()
@@ -119,23 +119,28 @@ class Server:
         if self.ended.done():
             return
         try:
-            if self.moms.busy:
-                self.moms.work()
-            if clock.is_due(self.state):
-                self._fire_timers()
-            if not (self._asked_to_stop or self.moms.busy):
-                self._dynamic_resources.before_pass()
-                self.scheduling.work()
+            began = time.monotonic()
+            self._work()
             self._in_turn = False
             self.turns_ended += 1
             self._commit()
-            self._set_alarm()
+            if not self._paused:
+                self._plan_next_turn(began)
         except Exception:
             _log.exception("This turn's changes may not have been stored")
             self.fail()
             return
         if self._asked_to_stop:
             self.ended.set_result(True)
+
+    def _work(self) -> None:
+        if self.moms.busy and not self._paused:
+            self.moms.work()
+        if clock.is_due(self.state):
+            self._fire_timers()
+        if not (self._asked_to_stop or self._paused or self.moms.busy):
+            self._dynamic_resources.before_pass()
+            self.scheduling.work()
 
     def _fire_timers(self) -> None:
         allowed = Slice(self.state)
@@ -191,24 +196,30 @@ class Server:
         elif type(effect) is Presence:
             self.feed.mom_changed(effect.mom)
 
+    def _plan_next_turn(self, began: float) -> None:
+        if (ended := time.monotonic()) - began > SLICE_SECONDS:
+            self._pause_work(LIGHT_ROUNDS, ended + SLICE_SECONDS)
+        else:
+            self._set_alarm()
+
     def _set_alarm(self) -> None:
         now = self.state.now
         times = [when for when in (clock.next_time(self.state), self.scheduling.wake_at()) if when is not None]
         if (when := min(times, default=now + _LONGEST_SLEEP)) <= now or self.moms.busy:
-            self._go_on(self.turns_ended, LIGHT_ROUNDS)
+            self.begin_turn()
         elif self._alarm is None or when < self._alarm_at:
             if self._alarm:
                 self._alarm.cancel()
             self._alarm_at = min(when, now + _LONGEST_SLEEP)
             self._alarm = self._loop.call_later(self._alarm_at - now + 0.001, self._wake)
 
-    def _go_on(self, after_turn: int, rounds: int) -> None:
-        """Begin a turn so many rounds of the loop from now, unless another comes first."""
-        if self.turns_ended == after_turn:
-            if rounds:
-                self._loop.call_soon(self._go_on, after_turn, rounds - 1)
-            else:
-                self.begin_turn()
+    def _pause_work(self, rounds: int, until: float) -> None:
+        """For so many rounds of the loop, turns go without the MoMs' reports and the scheduler."""
+        self._paused = rounds > 0 and time.monotonic() < until
+        if self._paused:
+            self._loop.call_soon(self._pause_work, rounds - 1, until)
+        else:
+            self.begin_turn()
 
     def _wake(self) -> None:
         self._alarm = None

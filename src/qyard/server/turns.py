@@ -16,7 +16,7 @@ OVERRUN_SECONDS = 0.025
 # A user's overruns may take a second on end, and in the long run a tenth of the time.
 _MOST_CREDIT, _PART = 1.0, 0.1
 # A new connection takes a few rounds of the loop to get to its request, so this many pass between two slices.
-LIGHT_ROUNDS = 3
+LIGHT_ROUNDS = 8
 
 
 class Slice:
