@@ -15,7 +15,7 @@ from qyard.server.core import Server
 from qyard.server.handlers import HANDLERS, READING
 from qyard.server.identity import OWNER, Identity
 from qyard.server.reply import refusal
-from qyard.server.turns import LIGHT_ROUNDS, Metered, Share
+from qyard.server.turns import Metered, Share
 from qyard.store.database import StoreError
 
 _FLUSH_SECONDS = 1.0
@@ -28,7 +28,7 @@ class Connections:
         self.server = server
         self.open: set[Connection] = set()
         self.allowances = Allowances(server.state)
-        self.shares: dict[str, Share] = defaultdict(lambda: Share(server.committed, lambda: server.turns_ended))
+        self.shares: dict[str, Share] = defaultdict(lambda: Share(server.next_slice, lambda: server.slice_number))
         self.owner_name = user_name(OWNER)
 
     def new(self) -> "Connection":
@@ -229,17 +229,15 @@ class Connection(asyncio.Protocol):
             self._transport.abort()
 
     async def give_way(self) -> None:
-        await self._server.committed()
+        await self._server.next_slice()
         await self._take_turn()
 
     async def breathe(self) -> None:
-        await self._server.committed()
+        await self._server.next_slice()
         await self._drained.wait()
         await self._take_turn()
 
     async def _take_turn(self) -> None:
-        for _ in range(LIGHT_ROUNDS):
-            await asyncio.sleep(0)
         if self._share:
             await self._share.wait()
         self._server.begin_turn()

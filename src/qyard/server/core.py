@@ -46,7 +46,10 @@ class Server:
         self._dynamic_resources = DynamicResources(self.state, self.scheduling, self.begin_turn)
         self._loop = asyncio.get_running_loop()
         self._after_commit: list[Callable[[], None]] = []
-        self.turns_ended = 0
+        # It goes up whenever everybody may have another slice.
+        self.slice_number = 0
+        self._turn_began = 0.0
+        self._resumed = asyncio.Event()
         self._in_turn = self._paused = False
         self._alarm: asyncio.TimerHandle | None = None
         self._alarm_at = 0.0
@@ -106,7 +109,7 @@ class Server:
         """Call this before reading or changing the state, and again after each await."""
         self.state.now = time.time()
         if not self._in_turn:
-            self._in_turn = True
+            self._in_turn, self._turn_began = True, time.monotonic()
             self._loop.call_soon(self._end_turn)
 
     def after_commit(self, action: Callable[[], None]) -> None:
@@ -119,13 +122,11 @@ class Server:
         if self.ended.done():
             return
         try:
-            began = time.monotonic()
             self._work()
             self._in_turn = False
-            self.turns_ended += 1
             self._commit()
             if not self._paused:
-                self._plan_next_turn(began)
+                self._plan_next_turn()
         except Exception:
             _log.exception("This turn's changes may not have been stored")
             self.fail()
@@ -196,11 +197,23 @@ class Server:
         elif type(effect) is Presence:
             self.feed.mom_changed(effect.mom)
 
-    def _plan_next_turn(self, began: float) -> None:
-        if (ended := time.monotonic()) - began > SLICE_SECONDS:
-            self._pause_work(LIGHT_ROUNDS, ended + SLICE_SECONDS)
+    def _plan_next_turn(self) -> None:
+        if (ended := time.monotonic()) - self._turn_began > SLICE_SECONDS:
+            self._resumed.clear()
+            self._pause(LIGHT_ROUNDS, ended + SLICE_SECONDS)
         else:
+            self.slice_number += 1
             self._set_alarm()
+
+    def _pause(self, rounds: int, until: float) -> None:
+        """After a long turn, all sliced work waits while new requests are answered."""
+        self._paused = rounds > 0 and time.monotonic() < until
+        if self._paused:
+            self._loop.call_soon(self._pause, rounds - 1, until)
+        else:
+            self.slice_number += 1
+            self._resumed.set()
+            self.begin_turn()
 
     def _set_alarm(self) -> None:
         now = self.state.now
@@ -213,14 +226,6 @@ class Server:
             self._alarm_at = min(when, now + _LONGEST_SLEEP)
             self._alarm = self._loop.call_later(self._alarm_at - now + 0.001, self._wake)
 
-    def _pause_work(self, rounds: int, until: float) -> None:
-        """For so many rounds of the loop, turns go without the MoMs' reports and the scheduler."""
-        self._paused = rounds > 0 and time.monotonic() < until
-        if self._paused:
-            self._loop.call_soon(self._pause_work, rounds - 1, until)
-        else:
-            self.begin_turn()
-
     def _wake(self) -> None:
         self._alarm = None
         self.begin_turn()
@@ -230,6 +235,12 @@ class Server:
         done = self._loop.create_future()
         self.after_commit(lambda: None if done.done() else done.set_result(None))
         await done
+
+    async def next_slice(self) -> None:
+        """Let the present turn end, and any pause after it."""
+        await self.committed()
+        if self._paused:
+            await self._resumed.wait()
 
     async def _between_turns(self, seconds: float) -> None:
         """Sleep, then return at a moment when nothing is uncommitted."""

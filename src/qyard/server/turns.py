@@ -15,7 +15,7 @@ _SLICE_JOBS = 128
 OVERRUN_SECONDS = 0.025
 # A user's overruns may take a second on end, and in the long run a tenth of the time.
 _MOST_CREDIT, _PART = 1.0, 0.1
-# A new connection takes a few rounds of the loop to get to its request, so this many pass between two slices.
+# A new connection takes a few rounds of the loop to get to its request, so this many follow a long turn.
 LIGHT_ROUNDS = 8
 
 
