@@ -1,8 +1,10 @@
 """`qyard backup` and `qyard restore` on a live server. tests/cluster runs the first test on PostgreSQL."""
 
 import shutil
+import subprocess
 
-from support import until
+import pytest
+from support import PRIVILEGED, until
 from support.nodes import alive
 from support.world import World
 
@@ -105,3 +107,15 @@ def test_a_launch_that_the_backup_had_no_answer_to_is_not_sent_again():
     world.settle()
     assert world.job(once).exit_status == messages.LOST and world.states(array) == "B"
     assert len(world.runs["n1"]) == 4 and before.isdisjoint(world.runs["n1"])
+
+
+@pytest.mark.skipif(not PRIVILEGED, reason="mounting needs root")
+def test_a_backup_that_does_not_fit_names_the_full_disk_and_leaves_nothing(cluster):
+    (cluster.home / "server_priv/accounting/20200101").write_bytes(bytes(3 << 20))
+    (disk := cluster.work / "disk").mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2m", "tmpfs", disk], check=True)
+    try:
+        said = cluster.run("qyard", "backup", disk / "saved").stderr
+        assert f"backup: {disk}/" in said and "No space left" in said and not list(disk.iterdir())
+    finally:
+        subprocess.run(["umount", "--lazy", disk], check=True)

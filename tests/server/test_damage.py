@@ -23,6 +23,15 @@ def refusal(cluster):
     return again.stderr
 
 
+def test_a_start_that_fails_before_the_log_is_open_says_why_once(cluster):
+    cluster.out("qyard", "down")
+    (lock := cluster.home / "server_priv/server.lock").unlink(missing_ok=True)
+    lock.mkdir()
+    said = cluster.run("pbs_server").stderr
+    lock.rmdir()
+    assert said.count("Is a directory") == 1
+
+
 @pytest.mark.parametrize("harm", [os.unlink, lambda path: os.truncate(path, os.path.getsize(path) - PAGE)])
 def test_a_write_ahead_log_that_is_lost_or_cut_short_is_noticed(cluster, harm):
     kept = cluster.qsub("-h")

@@ -1,5 +1,6 @@
 """A backup is a folder laid out as a one-machine home, so that it fits any cluster, whichever database that has."""
 
+import errno
 import os
 import shutil
 from collections.abc import Iterator
@@ -36,7 +37,12 @@ def copy(name: str, source: str, target: str) -> None:
     """From one root to another, durably, and so that no reader sees a part of the file."""
     path = os.path.join(target, name)
     os.makedirs(folder := os.path.dirname(path), exist_ok=True)
-    sync(shutil.copy2(os.path.join(source, name), draft := os.path.join(folder, ".draft")))
+    try:
+        sync(shutil.copy2(os.path.join(source, name), draft := os.path.join(folder, ".draft")))
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            error.filename = path  # It names the source, whose disk is not the full one.
+        raise
     os.rename(draft, path)
     sync(folder)
 

@@ -41,7 +41,8 @@ def main(conf_file: str) -> int:
         uvloop.run(_serve(home))
     except (process.StartError, StoreError, OSError) as error:
         print(error, file=sys.stderr)
-        logging.error("%s", error)
+        if logging.getLogger().handlers:  # Or it would be printed once more.
+            logging.error("%s", error)
         return 1
     return 0
 
