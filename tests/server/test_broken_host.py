@@ -1,9 +1,17 @@
 """A host whose report meets a fault in the rules."""
 
+import asyncio
+import gc
 import subprocess
 import sys
+import time
+import weakref
 
 from support import until
+from support.world import World
+
+from qyard.model.messages import Hello, Inventory
+from qyard.server import moms
 
 FAULTY = """
 import os, sys
@@ -35,3 +43,24 @@ def test_a_report_that_raises_shuts_its_host_out_for_a_while_and_loses_nothing(c
             assert cluster.read("server_logs").count("Recovering from the store") == 1
         finally:
             server.terminate()
+
+
+def test_a_host_that_is_shut_out_keeps_no_old_state_in_memory(monkeypatch):
+    class Session:
+        def close(self):
+            pass
+
+    async def reload():
+        session = Session()
+        session.peer = link = moms.Moms(World(n1=1).state, lambda: None, None)
+        link.opened(session)
+        link.received(session, [Hello("n1", Inventory({}), [])])
+        link.work()
+        link.close()
+        old = weakref.ref(link)
+        del link, session
+        gc.collect()
+        assert old() is None
+
+    monkeypatch.setitem(moms._barred, "n1", (time.monotonic() + 3600, 3600))
+    asyncio.run(reload())

@@ -39,7 +39,7 @@ class Moms:
         self._couriers: dict[str, Courier] = {}
         self._hosts: dict[Session, str] = {}
         self._used: set[Session] = set()
-        self._ignored: set[Session] = set()
+        self._ignored: dict[Session, asyncio.TimerHandle] = {}
         self._closed = False
         self.streams = Streams(state)
         self.tickets = itertools.count(1)
@@ -99,8 +99,8 @@ class Moms:
     def _ignore(self, session: Session, host: str) -> Iterator[None]:
         """The session stays open meanwhile, or the MoM would call again and again."""
         yield from self._part(session)
-        self._ignored.add(session)
-        asyncio.get_running_loop().call_later(_barred[host][0] - time.monotonic(), session.close)
+        left = _barred[host][0] - time.monotonic()
+        self._ignored[session] = asyncio.get_running_loop().call_later(left, session.close)
         if host in self._state.moms:
             moms.set_trouble(self._state, host, _BARRED)
 
@@ -136,7 +136,8 @@ class Moms:
             moms.take_report(self._state, host, message)
 
     def _part(self, session: Session) -> Iterator[None]:
-        self._ignored.discard(session)
+        if timer := self._ignored.pop(session, None):
+            timer.cancel()
         if host := self._hosts.pop(session, ""):
             del self._couriers[host]
             moms.disconnected(self._state, host)
@@ -180,3 +181,5 @@ class Moms:
         self._closed = True
         for session in [*self._hosts, *self._ignored]:
             session.close()
+        for timer in self._ignored.values():
+            timer.cancel()  # Through its session it would keep this state in memory, beside the one that is reloaded.
