@@ -1,12 +1,23 @@
 """Mail, and hooks that hear of an end, outlive the server."""
 
+import asyncio
 import sqlite3
 import subprocess
 import sys
 import time
+import tracemalloc
 from contextlib import closing, contextmanager
+from types import SimpleNamespace
 
 from support import until
+from support.world import START, Accounts
+
+from qyard.hooks.events import Event
+from qyard.model.effects import Over
+from qyard.server import hook_events
+from qyard.server.outbox import Outbox
+from qyard.store.database import Sqlite
+from qyard.store.store import Store
 
 # While a file of that name exists, no commit succeeds or no process starts.
 FAULTY = """
@@ -51,7 +62,7 @@ def mailer(cluster, first):
 
 def waiting(cluster):
     with closing(sqlite3.connect(f"file:{cluster.home}/server_priv/qyard.db?mode=ro", uri=True)) as store:
-        return store.execute("SELECT count(*) FROM records WHERE kind IN ('mail', 'hook_event')").fetchone()[0]
+        return store.execute("SELECT count(*) FROM records WHERE kind IN ('mail', 'jobobit', 'resv_end')").fetchone()[0]
 
 
 def test_mail_and_hooks_that_are_due_survive_a_killed_server(cluster, hook, notes):
@@ -111,3 +122,31 @@ def test_a_store_that_cannot_be_written_does_not_have_mail_sent_at_each_reload(c
         (cluster.work / "full").unlink()
         until(lambda: not waiting(cluster))
     assert sent() == [job, job]
+
+
+def test_a_backlog_waits_in_the_store_and_is_worked_off_in_order(monkeypatch):
+    count, size, told = 1000, 50_000, []
+    monkeypatch.setattr(hook_events, "ended", lambda state, number: Event("jobobit", str(number), "x" * size))
+
+    async def fall_behind():
+        async def tell(event):
+            told.append(int(event.requestor))
+            await go.wait()
+
+        go, store = asyncio.Event(), Store(Sqlite(":memory:"), "svr", Accounts(), START)
+        outbox = Outbox(store, SimpleNamespace(tell=tell))
+        tracemalloc.start()
+        for number in range(count):
+            outbox.stage(Over(number))
+            store.commit()
+            outbox.send()
+            await asyncio.sleep(0)
+        held = tracemalloc.get_traced_memory()[0]
+        tracemalloc.stop()
+        go.set()
+        await asyncio.wait(asyncio.all_tasks() - {asyncio.current_task()})
+        store.commit(outbox.sweep())
+        assert not store.database.query("SELECT name FROM records WHERE kind = 'jobobit'")
+        return held
+
+    assert asyncio.run(fall_behind()) < count * size / 5 and told == list(range(count))

@@ -53,6 +53,8 @@ PAST = {
     "HOOK_BYTES": lambda n: manage("import", "hook", "big", b"#" * (n + 1)),
     "JOB_NAME_LENGTH": lambda n: submit(Job_Name="x" * (n + 1)),
     "QUEUE_NAME_LENGTH": lambda n: manage("create", "queue", "x" * (n + 1)),
+    "MAIL_ADDRESSES": lambda n: submit(Mail_Users=",".join(f"user{number}" for number in range(n + 1))),
+    "ADDRESS_LENGTH": lambda n: submit(Mail_Users="x" * (n + 1)),
     "CHUNKS": lambda n: submit(select=f"{n}:ncpus=1+1"),
     "CHUNKS_WITHOUT_CPUS": lambda n: submit(select=f"{n + 1}:ncpus=0"),
     "SELECT_PARTS": lambda n: submit(select="1+" * n + "1"),

@@ -49,16 +49,13 @@ class Mailer:
             _log.error("No mail is sent, as the server's mailer, %s, does not exist", program)
         return False
 
-    async def post(self, mail: Mail) -> None:
-        """Returns once it is sent, or given up."""
-        for pause in (*_RETRY_SECONDS, 0):
-            try:
-                program, sender = map(self._state.server.text, ("mailer", "mail_from"))
-                return await asyncio.wrap_future(self._thread.submit(send, program, sender, mail))
-            except Exception as error:
-                again = pause and _may_pass(error)
-                _log.error("%s was not sent%s: %s", mail.subject, " yet" if again else "", error)
-                if not again:
-                    break
-            await asyncio.sleep(pause)
-        return None
+    async def post(self, mail: Mail, tries: int) -> int:
+        """Returns the seconds until its next try, or 0 if it is sent or given up."""
+        try:
+            program, sender = map(self._state.server.text, ("mailer", "mail_from"))
+            await asyncio.wrap_future(self._thread.submit(send, program, sender, mail))
+        except Exception as error:
+            pause = _RETRY_SECONDS[tries] if tries < len(_RETRY_SECONDS) and _may_pass(error) else 0
+            _log.error("%s was not sent%s: %s", mail.subject, " yet" if pause else "", error)
+            return pause
+        return 0

@@ -19,7 +19,12 @@ NAME = pattern(
     f"a name is up to {bounds.JOB_NAME_LENGTH} letters, digits and the marks - _ + .",
 )
 PATH = pattern("[HOST:]PATH", r"[^\x00-\x1f\x7f]{1,4096}", "a path is up to 4096 characters, on one line")
-ADDRESSES = kinds.words("list", pattern("", r"[\w.+=%][\w.+=%'-]*(@[\w.-]+)?", "an address is USER or USER@HOST"))
+_ADDRESS = pattern(
+    "",
+    rf"(?=.{{1,{bounds.ADDRESS_LENGTH}}}$)[\w.+=%][\w.+=%'-]*(@[\w.-]+)?",
+    f"an address is USER or USER@HOST, in up to {bounds.ADDRESS_LENGTH} characters",
+)
+ADDRESSES = kinds.words("list", _ADDRESS, bounds.MAIL_ADDRESSES)
 ACCOUNTS = kinds.words("list", pattern("", r"[^\s@]+(@[\w.-]+)?", "write NAME or NAME@HOST"))
 SHELLS = kinds.words("list", pattern("", r"/[^@]+(@[\w.-]+)?", "write /PATH or /PATH@HOST"))
 STAGING = kinds.words("list", pattern("", r"[^@]+@[\w.-]+:.+", "write EXECUTION_PATH@HOST:STORAGE_PATH"))

@@ -1,7 +1,7 @@
 """The types of attributes: how each is read, and what `+=` and `-=` do to it."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from qyard.model import bounds, limits, values
@@ -73,7 +73,12 @@ def letters(allowed: str) -> Kind:
     return pattern(f"n, or any of {allowed}", f"n|[{allowed}]+", f"give n alone, or any of the letters {allowed}")
 
 
-def words(name: str = "list", item: Kind | None = None) -> Kind:
+def words(name: str = "list", item: Kind | None = None, most: int | None = None) -> Kind:
+    def join(items: Collection[str]) -> str:
+        if most and len(items) > most:
+            raise ValueError(f"the list may have {most} entries, and this has {len(items)}")
+        return ",".join(items)
+
     def read(text: str) -> list[str]:
         items = values.parse_words(values.parse_line(text))
         if not items:
@@ -82,9 +87,9 @@ def words(name: str = "list", item: Kind | None = None) -> Kind:
 
     def edit(old: str, operation: str, text: str) -> str:
         have, given = values.parse_words(old), dict.fromkeys(read(text))
-        return ",".join(dict.fromkeys([*have, *given]) if operation == ADD else [w for w in have if w not in given])
+        return join(dict.fromkeys([*have, *given]) if operation == ADD else [w for w in have if w not in given])
 
-    return Kind(name, lambda text: ",".join(dict.fromkeys(read(text))), "l", edit)
+    return Kind(name, lambda text: join(dict.fromkeys(read(text))), "l", edit)
 
 
 def entity_limits(value: Kind) -> Kind:
