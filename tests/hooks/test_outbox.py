@@ -2,14 +2,13 @@
 
 import asyncio
 import sqlite3
-import subprocess
-import sys
 import time
 import tracemalloc
-from contextlib import closing, contextmanager
+from contextlib import closing
 from types import SimpleNamespace
 
 from support import until
+from support.faulty import faulty_server
 from support.world import START, Accounts
 
 from qyard.hooks.events import Event
@@ -18,36 +17,6 @@ from qyard.server import hook_events
 from qyard.server.outbox import Outbox
 from qyard.store.database import Sqlite
 from qyard.store.store import Store
-
-# While a file of that name exists, no commit succeeds or no process starts.
-FAULTY = """
-import errno, os, subprocess, sys
-from qyard.server import __main__ as server
-from qyard.store.database import Sqlite, StoreError
-
-def failing(real, name, kind, *arguments):
-    def call(*given, **named):
-        if os.path.exists(name):
-            raise kind(*arguments)
-        return real(*given, **named)
-    return call
-
-Sqlite.commit = failing(Sqlite.commit, "full", StoreError, "disk is full")
-subprocess.Popen = failing(subprocess.Popen, "crowded", OSError, errno.EAGAIN, "no room")
-os._exit(server.main(sys.argv[1]))
-"""
-
-
-@contextmanager
-def faulty_server(cluster):
-    cluster.crash("server")
-    words = [sys.executable, "-c", FAULTY, cluster.env["PBS_CONF_FILE"]]
-    with subprocess.Popen(words, env=cluster.env, cwd=cluster.work) as server:
-        try:
-            until(lambda: cluster.run("qstat").returncode == 0)
-            yield
-        finally:
-            server.kill()
 
 
 def mailer(cluster, first):

@@ -1,12 +1,14 @@
 """A full disk, a shortage of descriptors, and clients that misbehave."""
 
 import resource
+import signal
 import socket
 import subprocess
 from contextlib import ExitStack
 
 import pytest
 from support import PRIVILEGED, until
+from support.faulty import faulty_server
 
 from qyard import frame
 from qyard.home import SocketAddress
@@ -77,6 +79,14 @@ def test_a_full_disk_under_a_log_stops_no_job_and_drops_no_record(new_cluster, s
     ballast.unlink()
     expected = sorted([array, *(array.replace("[]", f"[{n}]") for n in range(1, 31))])
     until(lambda: ends(cluster) == expected)
+
+
+def test_a_stop_is_not_forgotten_while_the_server_recovers(cluster):
+    with faulty_server(cluster) as server:
+        (cluster.work / "full").touch()
+        assert cluster.run("qsub", "-h", stdin="true").returncode
+        server.send_signal(signal.SIGTERM)
+        server.wait(30)
 
 
 def test_running_out_of_descriptors_passes_when_the_clients_go(cluster):

@@ -84,6 +84,8 @@ async def _serve_machine(home: Home, logbook: Logbook) -> None:
     process.announce_ready()
     while not await _run(server, public, link):
         await asyncio.sleep(_RECOVERY_PAUSE)
+        if server.asked_to_stop:
+            return
         server = _load(home, OwnStore(home, thorough=True), logbook)
         server.store.check_texts()
 

@@ -54,7 +54,7 @@ class Server:
         self._alarm: asyncio.TimerHandle | None = None
         self._alarm_at = 0.0
         self._tasks: set[asyncio.Task[None]] = set()
-        self._asked_to_stop = False
+        self.asked_to_stop = False
         # Its result is whether the stop was asked for.
         self.ended: asyncio.Future[bool] = self._loop.create_future()
         store.commit()
@@ -92,7 +92,7 @@ class Server:
             self.fail()
 
     def stop(self) -> None:
-        self._asked_to_stop = True
+        self.asked_to_stop = True
         self.begin_turn()
 
     def fail(self) -> None:
@@ -131,7 +131,7 @@ class Server:
             _log.exception("This turn's changes may not have been stored")
             self.fail()
             return
-        if self._asked_to_stop:
+        if self.asked_to_stop:
             self.ended.set_result(True)
 
     def _work(self) -> None:
@@ -139,7 +139,7 @@ class Server:
             self.moms.work()
         if clock.is_due(self.state):
             self._fire_timers()
-        if not (self._asked_to_stop or self._paused or self.moms.busy):
+        if not (self.asked_to_stop or self._paused or self.moms.busy):
             self._dynamic_resources.before_pass()
             self.scheduling.work()
 

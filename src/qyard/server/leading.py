@@ -83,7 +83,7 @@ class Head:
             term = database.begin_term()
             with open(self._home.path(paths.SCHED_LOCK), "w") as file:
                 file.write(f"{os.getpid()}\n")
-            if await self._run(self._load(database), broker, database, term):
+            if await self._run(server := self._load(database), broker, database, term) or server.asked_to_stop:
                 return True
             self._trouble = ""
             self._complain("No longer leading")
