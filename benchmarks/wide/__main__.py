@@ -28,7 +28,8 @@ if options.inside:
     with Rig(options.seed, options.scale) as rig:
         for name, value in CASES[options.cases[0]](rig):
             print(json.dumps([name, value]), flush=True)
-        print(json.dumps(["poll_p99_ms", rig.stop_polling()]))
+        for figure in rig.stop_polling().items():
+            print(json.dumps(figure))
     sys.exit()
 
 results = {}

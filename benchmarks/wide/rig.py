@@ -61,7 +61,8 @@ def _poll(job, stop, results):
     # Taking turns in one thread, they would queue behind each other rather than wait for the server.
     with ThreadPoolExecutor(POLLERS) as pool:
         list(pool.map(ask, range(POLLERS)))
-    results.put(1000 * statistics.quantiles(waits, n=100)[-1])
+    prompt = sum(wait <= 0.05 for wait in waits) / len(waits)
+    results.put({"poll_p99_ms": 1000 * statistics.quantiles(waits, n=100)[-1], "polls_in_50_ms_percent": 100 * prompt})
 
 
 class Rig:

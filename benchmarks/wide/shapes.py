@@ -193,31 +193,36 @@ def history(rig):
     yield "store_mb", (rig.home / "server_priv/qyard.db").stat().st_size / 2**20
 
 
-def greedy(rig):
-    """For ten seconds each, one user repeats a request that is at a limit, from four connections."""
+def _repeat(rig, make):
+    """For 30 s, one user submits and deletes jobs from four connections. `make` gives attributes and a script."""
     rig.mock_vnodes(rig.scaled(2000))
+    numbers, end = itertools.count(), time.monotonic() + 30
+
+    def repeat(_):
+        client = Connection()
+        client.request("as", options={"user": "bob"})
+        while time.monotonic() < end:
+            job = client.request("submit", [], {}, *make(next(numbers))).values
+            client.request("delete", job, {"history": "1"})
+
+    with ThreadPoolExecutor(4) as pool:
+        took = timed(lambda: list(pool.map(repeat, range(4))))
+    yield "submits_per_s", next(numbers) / took
+
+
+def long_scripts(rig):
+    """One user keeps submitting scripts that are at the limit."""
     script = b"#" * (bounds.SCRIPT_BYTES - 20)
+    return _repeat(rig, lambda n: ([], b"#%d\n" % n + script))
+
+
+def long_selects(rig):
+    """One user keeps submitting selects that are at the limit, with no two parts alike."""
 
     def select(n):
         return "+".join(f"ncpus=1:mem={n + part}kb" for part in range(1, bounds.SELECT_PARTS + 1))
 
-    requests = {
-        "scripts": lambda n: ([], b"#%d\n" % n + script),
-        "selects": lambda n: ([("Resource_List.select", "=", select(n))], b"true"),
-    }
-    for name, make in requests.items():
-        numbers, end = itertools.count(), time.monotonic() + 10
-
-        def repeat(_, make=make, numbers=numbers, end=end):
-            client = Connection()
-            client.request("as", options={"user": "bob"})
-            while time.monotonic() < end:
-                job = client.request("submit", [], {}, *make(next(numbers))).values
-                client.request("delete", job, {"history": "1"})
-
-        with ThreadPoolExecutor(4) as pool:
-            took = timed(lambda: list(pool.map(repeat, range(4))))
-        yield f"{name}_per_s", next(numbers) / took
+    return _repeat(rig, lambda n: ([("Resource_List.select", "=", select(n))], b"true"))
 
 
 def size(vnodes, jobs, rig):
@@ -234,7 +239,10 @@ def size(vnodes, jobs, rig):
     yield "restart_s", timed(rig.restart)
 
 
-CASES = {case.__name__: case for case in (policy, all_different, churn, reservations, huge, history, greedy)} | {
+CASES = {
+    case.__name__: case
+    for case in (policy, all_different, churn, reservations, huge, history, long_scripts, long_selects)
+} | {
     "size": partial(size, 10_000, 50_000),
     "jobs_x10": partial(size, 10_000, 500_000),
     "vnodes_x10": partial(size, 100_000, 50_000),
