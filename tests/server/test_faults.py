@@ -1,9 +1,11 @@
 """A full disk, a shortage of descriptors, and clients that misbehave."""
 
+import re
 import resource
 import signal
 import socket
 import subprocess
+import time
 from contextlib import ExitStack
 
 import pytest
@@ -27,7 +29,7 @@ def small_disk(new_cluster):
         mounted.append(path)
 
         def fill():
-            assert subprocess.run(["dd", "if=/dev/zero", f"of={path}/.ballast"], capture_output=True).returncode
+            assert subprocess.run(f"cat /dev/zero >>{path}/.ballast", shell=True, capture_output=True).returncode
             return path / ".ballast"
 
         return fill
@@ -60,13 +62,28 @@ def test_a_full_disk_under_the_store_refuses_changes_and_loses_nothing(new_clust
     while (done := cluster.run("qsub", "-h", stdin="#" * 100_000 + str(len(acknowledged)))).returncode == 0:
         acknowledged.append(done.stdout.strip())
     assert "could not write its store" in done.stderr
-    assert cluster.out("qselect").split() == acknowledged
     (cluster.work / "go").touch()
-    until(lambda: cluster.read("server_logs").count("disk is full") > 2)
+    # Whatever filled the disk goes on, and takes any room that the server gives up.
+    until(lambda: fill() and cluster.read("server_logs").count("Recovering from the store") > 2)
+    assert until(lambda: cluster.run("qselect").stdout).split() == acknowledged
     ballast.unlink()
     until(lambda: "Exit_status = 6" in cluster.run("qstat", "-xf", running).stdout)
     assert cluster.out("qselect", "-x").split() == acknowledged
     assert ends(cluster) == [running] and cluster.pid("server") == server
+
+
+@needs_root
+def test_a_start_on_a_full_disk_asks_for_room_and_not_for_a_backup(new_cluster, small_disk):
+    cluster, fill = new_cluster, small_disk("server_priv")
+    cluster.up()
+    held = cluster.qsub("-h")
+    cluster.out("qyard", "down")
+    ballast = fill()
+    said = cluster.run("qyard", "up", "--detach").stderr
+    assert "make room" in said and "restore" not in said
+    ballast.unlink()
+    cluster.up()
+    assert cluster.out("qselect") == held
 
 
 @needs_root
@@ -79,6 +96,26 @@ def test_a_full_disk_under_a_log_stops_no_job_and_drops_no_record(new_cluster, s
     ballast.unlink()
     expected = sorted([array, *(array.replace("[]", f"[{n}]") for n in range(1, 31))])
     until(lambda: ends(cluster) == expected)
+
+
+@needs_root
+def test_a_log_line_that_was_cut_short_does_not_spoil_the_next(new_cluster, small_disk):
+    cluster, fill = new_cluster, small_disk("server_logs")
+    cluster.up()
+    ballast = fill()
+    cluster.qsub("-J", "1-50", "-W", "block=true", "--", "/bin/true")
+    ballast.unlink()
+    job = cluster.qsub("-h")
+    until(lambda: f";{job};" in cluster.read("server_logs"))
+    assert not re.search(r".\d\d/\d\d/\d{4} \d\d:", cluster.read("server_logs"))
+
+
+def test_listings_are_answered_while_a_timer_keeps_meeting_a_full_disk(cluster):
+    with faulty_server(cluster):
+        later = cluster.qsub("-a", time.strftime("%Y%m%d%H%M.%S", time.localtime(due := time.time() + 6)))
+        (cluster.work / "full").touch()
+        until(lambda: time.time() > due + 1)
+        assert until(lambda: cluster.run("timeout", "10", "qselect", "-x").stdout).split() == [later]
 
 
 def test_a_stop_is_not_forgotten_while_the_server_recovers(cluster):

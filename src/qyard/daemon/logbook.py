@@ -20,7 +20,7 @@ class Logbook(logging.Handler):
         self._daemon = daemon
         self._lines: list[str] = []
         self._second = 0
-        self._private = False
+        self._private = self._torn = False
         self._stamp = self._day = ""
         self._file: int | None = None
 
@@ -46,7 +46,8 @@ class Logbook(logging.Handler):
             if self._file is None:
                 path = os.path.join(self._folder, self._day)
                 self._file = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o644)
-            os.write(self._file, text.encode())
+            data = b"\n" * self._torn + text.encode()
+            self._torn = not data[: os.write(self._file, data)].endswith(b"\n")
         except OSError:
             pass  # A full disk under the logs must not stop the jobs.
 

@@ -18,7 +18,6 @@ from qyard.home import HEAD, Home
 from qyard.link.session import accept_moms
 from qyard.model.effects import SYSTEM
 from qyard.server import garbage
-from qyard.server.accepting import accept_commands
 from qyard.server.accounts import Accounts
 from qyard.server.connection import Connections
 from qyard.server.core import Server
@@ -27,6 +26,8 @@ from qyard.store.own import OwnStore
 from qyard.store.store import Store
 
 _RECOVERY_PAUSE = 1.0
+# Timers and the MoMs' reports may repeat just what could not be stored, so commands get a head start after a recovery.
+_HEAD_START = 0.5
 
 
 def main(conf_file: str) -> int:
@@ -76,18 +77,21 @@ async def _serve_cluster(home: Home, logbook: Logbook) -> None:
 async def _serve_machine(home: Home, logbook: Logbook) -> None:
     """After a failed commit nothing in memory can be trusted, so the server starts afresh from the store."""
     process.hold_lock(home.path(paths.SCHED_LOCK))
-    server = _load(home, OwnStore(home), logbook)
+    server = _load(home, database := OwnStore(home), logbook)
     for complaint in server.scheduling.complaints:
         print(complaint, file=sys.stderr)
     public = sockets.listen_for_commands(home)
     link = sockets.listen(home.path(paths.LINK_SOCKET), 0o600)
     process.announce_ready()
-    while not await _run(server, public, link):
+    head_start = 0.0
+    while not await _run(server, public, link, head_start):
         await asyncio.sleep(_RECOVERY_PAUSE)
         if server.asked_to_stop:
-            return
-        server = _load(home, OwnStore(home, thorough=True), logbook)
+            break
+        database.check_again()
+        server, head_start = _load(home, database, logbook), _HEAD_START
         server.store.check_texts()
+    database.close()
 
 
 def _load(home: Home, database: Database, logbook: Logbook) -> Server:
@@ -105,13 +109,22 @@ def _load(home: Home, database: Database, logbook: Logbook) -> Server:
     return server
 
 
-async def _run(server: Server, public: socket.socket, link: socket.socket) -> bool:
+async def _run(server: Server, public: socket.socket, link: socket.socket, head_start: float) -> bool:
     """Returns whether it stopped because it was asked to."""
+
+    async def admit_the_rest() -> None:
+        await asyncio.sleep(head_start)
+        server.timers_held = False
+        server.begin_turn()
+        listeners.append(await accept_moms(link.dup(), server.moms))
+
+    loop = asyncio.get_running_loop()
     connections = Connections(server)
-    listeners = [
-        await accept_commands(public, connections.new, server.start_task),
-        await accept_moms(link.dup(), server.moms),
+    listeners: list[asyncio.AbstractServer] = [
+        await loop.create_unix_server(connections.new, sock=public.dup(), backlog=socket.SOMAXCONN)
     ]
+    server.timers_held = True
+    server.start_task(admit_the_rest())
     asked = await server.run()
     for listener in listeners:
         listener.close()

@@ -54,7 +54,7 @@ class Server:
         self._alarm: asyncio.TimerHandle | None = None
         self._alarm_at = 0.0
         self._tasks: set[asyncio.Task[None]] = set()
-        self.asked_to_stop = False
+        self.asked_to_stop = self.timers_held = False
         # Its result is whether the stop was asked for.
         self.ended: asyncio.Future[bool] = self._loop.create_future()
         store.commit()
@@ -76,7 +76,6 @@ class Server:
         if asked and (sent := self._outbox.sweep()):
             self.store.database.commit(sent)
         self._accounting.close()
-        self.store.database.close()
         return asked
 
     def start_task(self, work: Coroutine[Any, Any, None]) -> None:
@@ -137,7 +136,7 @@ class Server:
     def _work(self) -> None:
         if self.moms.busy and not self._paused:
             self.moms.work()
-        if clock.is_due(self.state):
+        if clock.is_due(self.state) and not self.timers_held:
             self._fire_timers()
         if not (self.asked_to_stop or self._paused or self.moms.busy):
             self._dynamic_resources.before_pass()
@@ -217,7 +216,8 @@ class Server:
 
     def _set_alarm(self) -> None:
         now = self.state.now
-        times = [when for when in (clock.next_time(self.state), self.scheduling.wake_at()) if when is not None]
+        timer = None if self.timers_held else clock.next_time(self.state)
+        times = [when for when in (timer, self.scheduling.wake_at()) if when is not None]
         if (when := min(times, default=now + _LONGEST_SLEEP)) <= now or self.moms.busy:
             self.begin_turn()
         elif self._alarm is None or when < self._alarm_at:

@@ -5,6 +5,7 @@ both in it and, afterwards, in a mark beside it. The mark is never synced: it ma
 """
 
 import os
+import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -14,6 +15,7 @@ from qyard.store.database import Row, Sqlite, StoreError
 from qyard.store.schema import PUT_META
 
 _LOADED = {"meta", "jobs", "records", "accounting"}
+_LEAST_BYTES = 1 << 20
 _REMEDY = "`qyard restore` brings back a backup"
 
 
@@ -31,13 +33,27 @@ class OwnStore(Sqlite):
                 self.check(table)
             rows = [] if self.is_empty() else self.query("SELECT value FROM meta WHERE name = 'commits'")
         except StoreError as error:
-            raise StoreError(f"{error}. If it cannot be mended, {_REMEDY}") from error
+            raise self._with_remedy(error) from error
         self._commits = int(rows[0][0]) if rows else 0
         if marked and self._commits < marked:
             raise StoreError(
                 f"{path} lacks its last {marked - self._commits} commits: {path}-wal is lost or damaged, or this is an"
                 f" old copy. {_REMEDY}; deleting {self._mark_path} accepts the loss"
             )
+
+    def check_again(self) -> None:
+        """For a reload. Closing the store would give up its log's room, which a full disk may not give back."""
+        try:
+            self.query("PRAGMA shrink_memory")  # So that every page is read from the disk.
+            self.check()
+        except StoreError as error:
+            raise self._with_remedy(error) from error
+
+    def _with_remedy(self, error: StoreError) -> StoreError:
+        with suppress(OSError):
+            if shutil.disk_usage(os.path.dirname(self._mark_path)).free < _LEAST_BYTES:
+                return StoreError(f"{error}. Its disk is full: make room there first")
+        return StoreError(f"{error}. If it cannot be mended, {_REMEDY}")
 
     def commit(self, batches: list[tuple[str, Sequence[Row]]]) -> None:
         self._commits += 1
