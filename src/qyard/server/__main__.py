@@ -18,6 +18,7 @@ from qyard.home import HEAD, Home
 from qyard.link.session import accept_moms
 from qyard.model.effects import SYSTEM
 from qyard.server import garbage
+from qyard.server.accepting import accept_commands
 from qyard.server.accounts import Accounts
 from qyard.server.connection import Connections
 from qyard.server.core import Server
@@ -118,11 +119,8 @@ async def _run(server: Server, public: socket.socket, link: socket.socket, head_
         server.begin_turn()
         listeners.append(await accept_moms(link.dup(), server.moms))
 
-    loop = asyncio.get_running_loop()
     connections = Connections(server)
-    listeners: list[asyncio.AbstractServer] = [
-        await loop.create_unix_server(connections.new, sock=public.dup(), backlog=socket.SOMAXCONN)
-    ]
+    listeners = [await accept_commands(public, connections.new, server.start_task)]
     server.timers_held = True
     server.start_task(admit_the_rest())
     asked = await server.run()
