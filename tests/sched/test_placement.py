@@ -180,3 +180,17 @@ def test_a_deferred_start_keeps_its_resources_until_it_is_decided(verdict):
     site.scheduler.conclude(slow)
     site.settle()
     assert site.states(slow, wide) == {"start": "RQ", "veto": "QR", "delete": "FR"}[verdict]
+
+
+@pytest.mark.parametrize("place", ["free", "vscatter", "pack"])
+@pytest.mark.parametrize("parts", [200, 400])
+def test_a_select_of_many_parts_does_not_try_each_host_for_each_part(monkeypatch, place, parts):
+    """No host ever fills up, since the first part would still fit on each."""
+    site = Site(LOOSE, {}, **{f"n{number}": {"ncpus": 8, "mem": "8gb"} for number in range(300)})
+    tries, take = [], search._Draft._take
+    monkeypatch.setattr(search._Draft, "_take", lambda *arguments: tries.append(1) or take(*arguments))
+    large = [f"ncpus={0 if place == 'pack' else 5}:mem={number + 1}kb" for number in range(parts)]
+    job = site.submit(select="+".join(["ncpus=1", *large, "ncpus=5", "ncpus=5"]), place=place)
+    site.settle()
+    assert site.states(job) == ("R" if parts == 200 and place != "pack" else "Q")
+    assert len(tries) < 30 * parts

@@ -1,7 +1,7 @@
 """Rules out, with numpy, the hosts that cannot have room. The search then checks the few that are left."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -9,11 +9,14 @@ import numpy as np
 from qyard.sched.placing.cluster import SEATS, Cluster, Node
 from qyard.sched.placing.columns import Columns, Floats, Rows
 from qyard.sched.placing.layout import Layout
-from qyard.sched.placing.shape import Part, Shape
+from qyard.sched.placing.leftovers import Leftovers
+from qyard.sched.placing.shape import Outline, Part, Shape
 from qyard.sched.placing.timeline import Window
 
 # Hosts are looked at in stretches that grow, since the first few usually suffice.
 FIRST_STRETCH = 512
+# A sum of floats may fall a little short.
+_ROUNDING = 1 - 1e-9
 
 
 class _Arrays:
@@ -65,6 +68,17 @@ class Index:
             yield from self._fullest_first(arrays, numbers, first, end)
             first, stride = end, stride * 4
 
+    def sets_for(self, shape: Shape, outline: Outline, window: Window) -> set[int]:
+        """The sets that may hold the outline's chunks, and have its total between their vnodes."""
+        arrays = _arrays(outline.least.layout)
+        if numbers := set(self.sets(shape, outline.least, window)):
+            positions, room = self.columns.with_room(arrays.rows, window, [], shape.place.sharing, arrays.several)
+            set_of = arrays.set_of[arrays.host_of[positions]]
+            for column, total in outline.total.items():
+                sums = np.bincount(set_of, np.maximum(room[column], 0))
+                numbers &= set((sums >= total * _ROUNDING).nonzero()[0].tolist())
+        return numbers
+
     def _fullest_first(self, arrays: _Arrays, numbers: Rows, first: int, end: int) -> list[int]:
         if len(numbers) > 1 and (ncpus := self._cluster.columns.get("ncpus")):
             span = slice(arrays.first_row[first], arrays.first_row[end])
@@ -72,11 +86,9 @@ class Index:
             numbers = numbers[np.lexsort((free[numbers], arrays.rank[numbers]))]
         return list(numbers.tolist())
 
-    def hosts(
-        self, shape: Shape, part: Part, window: Window, number: int, count: int, start: int
-    ) -> Iterator[list[Node]]:
+    def hosts(self, shape: Shape, part: Part, window: Window, number: int, count: int) -> Iterator[list[Node]]:
         """The hosts of a set that may hold a chunk, in order. None at all if they cannot hold `count` chunks."""
-        for found in self._stretches(shape, part, window, number, count, start):
+        for found in self._stretches(shape, part, window, number, count):
             for at in range(0, len(found), 64):
                 for position in found[at : at + 64].tolist():
                     host = part.layout.hosts[position]
@@ -86,12 +98,18 @@ class Index:
                         if node.promised or node.reserved:
                             self.columns.learn(node, window, part.needs, shape.place.sharing)
 
-    def _stretches(
-        self, shape: Shape, part: Part, window: Window, number: int, count: int, start: int = 0
-    ) -> Iterator[Rows]:
+    def leftovers(self, layout: Layout, number: int, measure: Callable[[list[Node]], list[int]]) -> Leftovers:
+        """Over all the hosts of a set, in the order in which they are tried."""
+        positions: Rows = np.arange(*layout.ranges.get(number, (0, 0)))
+        if self._cluster.sorts_by_use:
+            self._refresh()
+            positions = self._by_use(layout, positions)
+        return Leftovers([layout.hosts[at] for at in positions.tolist()], len(self._cluster.columns) + 1, measure)
+
+    def _stretches(self, shape: Shape, part: Part, window: Window, number: int, count: int) -> Iterator[Rows]:
         first, last = part.layout.ranges.get(number, (0, 0))
         key, barren = self._resume(part, window, in_sets=False)
-        first = max(first, barren, start)
+        first = max(first, barren)
         stride = last if self._cluster.sorts_by_use else self._stride(part, window) + count
         found: list[Rows] = []
         while first < last:
@@ -105,10 +123,13 @@ class Index:
                 found, count = [], 0
             first, stride = end, stride * 4
 
-    def _resume(self, part: Part, window: Window, in_sets: bool) -> tuple[tuple[Part, int, bool] | None, int]:
+    def _refresh(self) -> None:
         if self.columns.refresh() or len(self._barren) > 20_000:
             self._barren.clear()
             self._era += 1
+
+    def _resume(self, part: Part, window: Window, in_sets: bool) -> tuple[tuple[Part, int, bool] | None, int]:
+        self._refresh()
         if window.idle or window.victims or window.start > window.now or window.until <= window.start:
             return None, 0
         key = part, window.until - window.start, in_sets

@@ -106,7 +106,16 @@ class Layouts:
             texts = {text for text in offered if matches(resource.type, text, wanted)}
         return texts | {""} if "" in offered and name in self._cluster.options.resource_unset_infinite else texts
 
+    def _rounded(self, name: str, wanted: str) -> str:
+        """A least number goes up to the next that a vnode offers, so that all the numbers below it share one layout."""
+        resource = self._cluster.catalog.get(name)
+        if not (resource and resource.numeric and resource.amount(wanted) > 0):
+            return wanted
+        return min(self._accepted(name, wanted) - {""}, key=lambda text: (resource.amount(text), text), default=wanted)
+
     def _layout(self, pool: Matches, wanted: Matches, keys: tuple[str, ...]) -> Layout:
+        if (rounded := tuple([(name, self._rounded(name, text)) for name, text in wanted])) != wanted:
+            return self.of(pool, rounded, keys)
         self.made += 1
         nodes = self.matching(pool + wanted)
         if not keys:

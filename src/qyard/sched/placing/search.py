@@ -1,17 +1,21 @@
 """Finds vnodes for a shape: the first that have room, host by host, in the smallest placement set that will do."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING
 
 from qyard.model.placement import Placement, Share
 from qyard.sched.placing.cluster import SEATS, Node
 from qyard.sched.placing.layout import Layout
-from qyard.sched.placing.shape import Part, Shape
+from qyard.sched.placing.shape import Part, Shape, total_needs
 from qyard.sched.placing.timeline import Window, from_units
+
+if TYPE_CHECKING:
+    from qyard.sched.placing.leftovers import Leftovers
 
 # Up to this many vnodes, looking at each takes less time than asking the index.
 FEW_VNODES = 12
-# From this many parts of a select on, the hosts that earlier parts have filled are not looked at again.
-MANY_PARTS = 64
+# After this many parts of a select, or hosts tried in vain, those that earlier parts have used up are passed over.
+MANY_PARTS, MANY_MISSES = 64, 1000
 
 # Chunks that have their vnodes already, by their position in the select.
 Kept = Mapping[int, list[Share]]
@@ -36,10 +40,17 @@ def is_indexed(shape: Shape, part: Part) -> bool:
 
 def may_fit(shape: Shape, window: Window) -> bool:
     """False only if `find` would fail. It builds no placement, so it is far quicker for a wide job."""
-    return all(next(shape.cluster.index.sets(shape, part, window), None) is not None for part in shape.parts)
+    index = shape.cluster.index
+    if shape.outline and not index.sets_for(shape, shape.outline, window):
+        return False
+    return all(next(index.sets(shape, part, window), None) is not None for part in shape.parts[:MANY_PARTS])
 
 
 def _sets_to_try(shape: Shape, window: Window, kept: Kept | None) -> Iterable[int]:
+    if (outline := shape.outline) and not kept and is_indexed(shape, outline.least):
+        possible = shape.cluster.index.sets_for(shape, outline, window)
+        in_order = shape.cluster.index.sets(shape, shape.parts[0], window) if possible else ()
+        return (number for number in in_order if number in possible)
     if not shape.keys:
         return (0,)
     if not kept:
@@ -48,10 +59,10 @@ def _sets_to_try(shape: Shape, window: Window, kept: Kept | None) -> Iterable[in
     return [number for number, found in enumerate(shape.parts[0].layout.sets) if used.issubset(found.nodes)]
 
 
-def _hosts(shape: Shape, part: Part, window: Window, number: int, count: int, first: int = 0) -> Iterable[list[Node]]:
+def _hosts(shape: Shape, part: Part, window: Window, number: int, count: int) -> Iterable[list[Node]]:
     """The hosts of a set that may have room for a chunk."""
     if is_indexed(shape, part):
-        return shape.cluster.index.hosts(shape, part, window, number, count, first)
+        return shape.cluster.index.hosts(shape, part, window, number, count)
     return part.layout.hosts
 
 
@@ -69,28 +80,25 @@ def _spread(shape: Shape, window: Window, number: int, kept: Kept) -> Placement 
         draft = _Draft(shape, window)
         if kept:
             draft.keep(kept)
-        for placed, part in enumerate(parts):
-            if placed < MANY_PARTS or shape.cluster.sorts_by_use:
-                hosts = _hosts(shape, part, window, number, draft.missing(part))
-            else:
-                hosts = draft.hosts_left(part, number)
-            if not draft.fill(part, hosts):
-                break
-        else:
+        if all(draft.fill(part, draft.hosts_for(part, number)) for part in parts):
             return draft.placement(kept)
     return None
 
 
 def _pack(shape: Shape, window: Window, number: int) -> Placement | None:
-    first, *others = shape.parts
-    suitable = {part: part.layout.by_host(number) for part in others}
+    first, orders, total = shape.parts[0], list(_orders(shape.parts)), total_needs(shape.parts)
+    suitable = {part.layout: part.layout.by_host(number) for part in shape.parts if part.layout is not first.layout}
     for host in _hosts(shape, first, window, number, first.count):
-        for parts in _orders(shape.parts):
+        name = host[0].vnode.host
+        if not all(name in hosts for hosts in suitable.values()):
+            continue
+        for parts in orders:
             draft = _Draft(shape, window)
-            for part in parts:
-                if not draft.fill(part, [host if part is first else suitable[part].get(host[0].vnode.host, [])]):
-                    break
-            else:
+            if len(parts) > 1 and not draft.may_hold(host[0].host, total.items()):
+                break
+            if all(
+                draft.fill(part, [suitable[part.layout][name] if part.layout in suitable else host]) for part in parts
+            ):
                 return draft.placement({})
     return None
 
@@ -98,7 +106,7 @@ def _pack(shape: Shape, window: Window, number: int) -> Placement | None:
 class _Draft:
     """A placement in the making."""
 
-    __slots__ = ("_chunks", "_filled", "_kept", "_least", "_rooms", "_shape", "_used", "_window")
+    __slots__ = ("_chunks", "_kept", "_leftovers", "_misses", "_rooms", "_shape", "_used", "_window")
 
     def __init__(self, shape: Shape, window: Window) -> None:
         self._shape = shape
@@ -109,10 +117,9 @@ class _Draft:
         self._kept: dict[Part, int] = {}
         # The hosts or vnodes that may take no further chunk.
         self._used: set[str] = set()
-        # For each layout, the position before which no host can take a chunk of any part.
-        self._filled: dict[Layout, int] = {}
-        # What every chunk needs, once that is asked.
-        self._least: list[tuple[int, int]] = []
+        self._leftovers: dict[Layout, Leftovers] = {}
+        # How often a host was tried in vain after the first part.
+        self._misses = 0
 
     def keep(self, kept: Kept) -> None:
         cluster, owners = self._shape.cluster, [part for part in self._shape.parts for _ in range(part.count)]
@@ -127,27 +134,29 @@ class _Draft:
     def missing(self, part: Part) -> int:
         return part.count - self._kept.get(part, 0)
 
-    def hosts_left(self, part: Part, number: int) -> Iterator[list[Node]]:
-        """The first host that is not full will mostly do, which saves asking the index."""
-        if not self._filled:
-            needs = [dict(one.needs) for one in self._shape.parts]
-            self._least = [(column, min([one.get(column, 0) for one in needs])) for column in needs[0]]
-        hosts, (first, end) = part.layout.hosts, part.layout.ranges.get(number, (0, 0))
-        first = self._filled.get(part.layout, first)
-        while first < end and self._is_full(hosts[first]):
-            first += 1
-        self._filled[part.layout] = first
-        if first < end:
-            yield hosts[first]
-            yield from _hosts(self._shape, part, self._window, number, self.missing(part), first)
+    def hosts_for(self, part: Part, number: int) -> Iterable[list[Node]]:
+        shape, layout = self._shape, part.layout
+        if not is_indexed(shape, part) or (len(self._chunks) < MANY_PARTS and self._misses < MANY_MISSES):
+            return _hosts(shape, part, self._window, number, self.missing(part))
+        if (leftovers := self._leftovers.get(layout)) is None:
+            leftovers = self._leftovers[layout] = shape.cluster.index.leftovers(layout, number, self._most_on)
+        return leftovers.hosts_for(part.needs)
 
-    def _is_full(self, host: list[Node]) -> bool:
-        arrangement = self._shape.place.arrangement
-        if arrangement == "scatter" and host[0].vnode.host in self._used:
-            return True
-        unused = [node for node in host if node.vnode.name not in self._used] if arrangement == "vscatter" else host
+    def may_hold(self, host: list[Node], needs: Iterable[tuple[int, int]]) -> bool:
+        most = self._most_on(host)
+        return all(most[column] >= need for column, need in needs)
+
+    def _most_on(self, host: list[Node]) -> list[int]:
+        """By column, what one more chunk could get on the host."""
+        arrangement, used = self._shape.place.arrangement, self._used
+        unused = [node for node in host if node.vnode.name not in used] if arrangement == "vscatter" else host
         rooms = [room for node in unused if (room := self._room(node))]
-        return not rooms or any(sum([max(0, room[at]) for room in rooms]) < need for at, need in self._least)
+        if not rooms or (arrangement == "scatter" and host[0].vnode.host in used):
+            return [0] * len(host[0].capacity)
+        if len(rooms) == 1:
+            return rooms[0]
+        together = max if arrangement == "vscatter" else sum
+        return [together([max(0, have) for have in column]) for column in zip(*rooms, strict=True)]
 
     def placement(self, kept: Kept) -> Placement:
         chunks = [chunk for part in self._shape.parts for chunk in self._chunks[part]]
@@ -162,6 +171,7 @@ class _Draft:
             return True
         scatter = self._shape.place.arrangement == "scatter"
         for host in hosts:
+            before = len(chunks)
             if not scatter:
                 chunks += self._take(part, host, count - len(chunks))
             elif (name := host[0].vnode.host) not in self._used and (taken := self._take(part, host, 1)):
@@ -169,6 +179,7 @@ class _Draft:
                 self._used.add(name)
             if len(chunks) == count:
                 return True
+            self._misses += len(chunks) == before and len(self._chunks) > 1
         return False
 
     def _take(self, part: Part, host: list[Node], most: int) -> Placement:

@@ -20,6 +20,25 @@ class Part:
     layout: Layout
 
 
+def total_needs(parts: list[Part]) -> dict[int, int]:
+    total: dict[int, int] = {}
+    for part in parts:
+        for column, need in part.needs:
+            total[column] = total.get(column, 0) + need * part.count
+    return total
+
+
+class Outline:
+    """A select of many parts in brief: where this finds no room, the select cannot."""
+
+    def __init__(self, parts: list[Part], anywhere: Layout) -> None:
+        self.total = total_needs(parts)
+        needs = [dict(part.needs) for part in parts]
+        least = [(column, need) for column in self.total if (need := min([one.get(column, 0) for one in needs]))]
+        # As many chunks, each no larger in any respect than the smallest.
+        self.least = Part(sum([part.count for part in parts]), {}, least, anywhere)
+
+
 @dataclass(slots=True, weakref_slot=True, eq=False)
 class Family:
     """Shapes that differ only in size. Where one does not fit no larger one does, and the reverse."""
@@ -42,6 +61,7 @@ class Shape:
     size: Vector
     # A resource that it needs and no vnode has.
     lacking: str
+    outline: Outline | None
     # Answers that are worked out on first use.
     possible: bool | None = None
     reachable: bool | None = None

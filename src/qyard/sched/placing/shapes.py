@@ -8,10 +8,10 @@ from weakref import WeakValueDictionary
 from msgspec.structs import replace
 
 from qyard.model.ask import SCHEDSELECT, Ask, Chunk, Place
+from qyard.sched.placing import search
 from qyard.sched.placing.cluster import MULTINODE, QUEUE, Cluster
 from qyard.sched.placing.layout import Layouts, Matches
-from qyard.sched.placing.search import find
-from qyard.sched.placing.shape import Family, Part, Shape
+from qyard.sched.placing.shape import Family, Outline, Part, Shape
 from qyard.sched.placing.timeline import AS_BUILT, IDLE, Vector, Window, to_units
 
 _MULTINODE: Matches = ((MULTINODE, "True"),)
@@ -76,7 +76,8 @@ class Shapes:
         )
         kin = (first.layout if len(parts) == 1 else chunks, place, pool, keys, lacking)
         family = self._families.setdefault(kin, Family())
-        return Shape(self.cluster, chunks, place, pool, keys, parts, family, size, lacking)
+        outline = Outline(parts, self.layouts.of(pool, implied, keys)) if len(parts) > search.MANY_PARTS else None
+        return Shape(self.cluster, chunks, place, pool, keys, parts, family, size, lacking, outline)
 
     def forget_service(self) -> None:
         """Call this when vnodes have gone out of service or come back."""
@@ -103,7 +104,7 @@ def is_reachable(shape: Shape) -> bool:
 def _fits(shape: Shape, window: Window, largest: list[Vector]) -> bool:
     if any(all(map(ge, size, shape.size)) for size in largest):
         return True
-    if not find(shape, window):
+    if not search.find(shape, window):
         return False
     largest[:] = [size for size in largest if not all(map(ge, shape.size, size))] + [shape.size]
     return True
