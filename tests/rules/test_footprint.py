@@ -46,6 +46,18 @@ def test_a_large_job_counts_as_several_for_as_long_as_it_is_large(world):
     assert room(world) == 20 and not world.state.large_jobs
 
 
+def test_a_days_worth_of_new_texts_shuts_a_user_out_until_tomorrow(world, monkeypatch):
+    monkeypatch.setattr(bounds, "STORED_BYTES_PER_USER", 25_000)
+    for letter in "aaaaabc":
+        job = world.submit(Variable_List="DATA=" + letter * 10_000, Hold_Types="u")
+        world.commit()
+    assert "25000 bytes" in refused(errors.MAXQUED, world.submit).hint
+    refused(errors.MAXQUED, world.do, "alter", job, attributes={"Variable_List": "MORE=1"})
+    world.submit("bob")
+    world.advance(86400)
+    world.submit()
+
+
 def test_a_user_at_the_limit_of_reservations_or_occurrences_is_refused(world):
     hourly = {"start": 100, "end": 200, "reserve_timezone": "UTC"}
     world.reserve(reserve_rrule="FREQ=HOURLY;COUNT=8", **hourly)

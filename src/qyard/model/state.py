@@ -38,6 +38,9 @@ class Archive(Protocol):
     def keep(self, text: bytes) -> str:
         """Store a script or an environment, and return its digest."""
 
+    def take_added(self) -> int:
+        """The bytes of the texts that were new to the store, since this was last asked."""
+
     def text(self, digest: str) -> bytes: ...
 
 
@@ -114,6 +117,9 @@ class State:
         # Each owner's live jobs, and the jobs that count as more than one there.
         self.footprints: Counter[str] = Counter()
         self.large_jobs: dict[str, int] = {}
+        # The bytes of scripts and environments that each user has added to the store, and on which day.
+        self.stored_today: Counter[str] = Counter()
+        self.today = 0
         self.assigned: dict[str, Amount] = {}
         self.hosts: dict[str, dict[str, None]] = {}
         self.host_slots: dict[str, set[int]] = {}

@@ -36,6 +36,9 @@ class _NoArchive:
     def keep(self, text: bytes) -> str:
         return ""
 
+    def take_added(self) -> int:
+        return 0
+
     def text(self, digest: str) -> bytes:
         return b""
 

@@ -119,6 +119,10 @@ class Store:
     def keep(self, text: bytes) -> str:
         return self.texts.keep(text)
 
+    def take_added(self) -> int:
+        added, self.texts.added = self.texts.added, 0
+        return added
+
     def text(self, digest: str) -> bytes:
         return self.texts.get(digest)
 

@@ -22,6 +22,8 @@ class Texts:
         self._cache: dict[str, bytes] = {}
         self._cached_bytes = 0
         self.unsaved: dict[str, bytes] = {}
+        # The bytes of new texts that nobody has been charged for yet.
+        self.added = 0
         # The `used` of texts that are known to be stored.
         self._leases: dict[str, int] = {}
         self._expired: list[Row] = []
@@ -30,6 +32,7 @@ class Texts:
         digest = _digest(text)
         if digest not in self._leases:
             self.unsaved[digest] = text
+            self.added += len(text)
         self._remember(digest, text)
         return digest
 
@@ -38,6 +41,7 @@ class Texts:
         for at in range(0, len(text), PIECE_BYTES):
             piece = bytes(text[at : at + PIECE_BYTES])
             self.unsaved[digest := _digest(piece)] = piece
+            self.added += len(piece) * (digest not in self._leases)
             yield digest
 
     def get(self, digest: str) -> bytes:

@@ -71,7 +71,10 @@ def revised(state: State, request: Request, job: Job) -> tuple[Job, str | None]:
         variables = ({} if "Variable_List" in edited else variables) | split_variables(fields["Variable_List"])
         if len(environment := drafting.encode_environment(variables)) > bounds.ENVIRONMENT_BYTES:
             raise bad_value("Variable_List", f"it would pass the limit of {bounds.ENVIRONMENT_BYTES} bytes")
+        if "Variable_List" in asked:
+            footprint.require_room(state, job.owner)
         new.environment = state.archive.keep(environment)
+        footprint.charge_texts(state, job.owner)
     if "eligible_time" in fields:
         new.accruing_since = new.accruing_since and int(state.now)
     return new, fields.get("depend")

@@ -1,7 +1,9 @@
-"""Bounds how much of the server's memory one user's live jobs can take.
+"""Bounds how much of the server's memory, and of the store's disk, one user's jobs can take.
 
 A usual job counts as one. One with long attributes, a long select or many dependencies counts as several.
 """
+
+from collections import Counter
 
 from qyard.model import bounds, errors
 from qyard.model.ask import SCHEDSELECT
@@ -38,3 +40,13 @@ def require_room(state: State, owner: str) -> None:
     if state.footprints[owner] >= bounds.LIVE_JOBS_PER_USER:
         hint = f"{owner} has reached the limit of {bounds.LIVE_JOBS_PER_USER} unfinished jobs"
         raise PbsError(errors.MAXQUED, f"{hint}. A very large job counts as several, and an array as one")
+    if state.today != (today := int(state.now) // 86400):
+        state.today, state.stored_today = today, Counter()
+    if state.stored_today[owner] >= bounds.STORED_BYTES_PER_USER:
+        hint = f"{owner} has reached the limit of {bounds.STORED_BYTES_PER_USER} bytes of scripts and environments"
+        raise PbsError(errors.MAXQUED, f"{hint} for today (UTC). Keep data in files, and not in the script")
+
+
+def charge_texts(state: State, owner: str) -> None:
+    """Call this after keeping a script or an environment."""
+    state.stored_today[owner] += state.archive.take_added()

@@ -43,6 +43,7 @@ def submit(state: State, request: Request, promised: int | None = None) -> str:
     state.next_number = max(state.next_number, job.number + 1)
     job.script = request.stored or (state.archive.keep(request.data) if request.data else "")
     job.environment = state.archive.keep(parsed.environment)
+    footprint.charge_texts(state, job.owner)
     job.key = key
     job.state = pending_state(state, job)
     if job.state == QUEUED:

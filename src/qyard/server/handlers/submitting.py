@@ -9,7 +9,7 @@ from qyard.model.errors import PbsError
 from qyard.model.job import OVER
 from qyard.model.request import Request
 from qyard.rules import access
-from qyard.rules.jobs import ids, refusing, submitting
+from qyard.rules.jobs import footprint, ids, refusing, submitting
 from qyard.server.core import Server
 from qyard.server.handlers import hooks
 from qyard.server.handlers.common import Handler
@@ -64,6 +64,7 @@ async def _store_script(server: Server, request: Request, reply: Reply) -> None:
     digests = []
     for digest in server.store.texts.keep_in_pieces(request.data):
         digests.append(digest)
+        footprint.charge_texts(server.state, request.caller.user)
         await reply.give_way()
     request.stored = " ".join(digests)
 
