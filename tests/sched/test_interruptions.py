@@ -4,7 +4,7 @@ import os
 import random
 
 import pytest
-from support.scheduling import random_request, random_world, screen_every_walk
+from support.scheduling import Site, random_request, random_world, screen_every_walk
 from support.world import START
 
 from qyard.model.errors import PbsError
@@ -97,3 +97,18 @@ def test_the_scheduler_ends_up_where_a_new_one_would(seed, monkeypatch):
             missed = [step for step in Scheduler(state, world.policy).run() if isinstance(step, deeds)]
             assert not missed
     assert started
+
+
+def test_a_question_in_the_middle_of_mending_leaves_no_reservation_degraded():
+    world = Site(n1=4, n2=1, n3=1, n4=1)
+    hopeless = world.reserve(start=1000, end=2000, select="1:ncpus=4")
+    curable = world.reserve(start=1000, end=2000, select="1:ncpus=1")
+    world.settle()
+    for name in (hopeless, curable):
+        world.qmgr("set", "node", world.booked(name), state="offline")
+    clock.catch_up(world.state)
+    for _ in world.scheduler.run():
+        if world.scheduler.desk.asking and world.scheduler.desk.mend_at is None and not world.state.jobs:
+            world.scheduler.explain(world.job(world.submit(select="1:ncpus=9")))
+    world.settle()
+    assert world.state.jobs and [world.show(name)["reserve_state"] for name in (hopeless, curable)] == ["10", "2"]

@@ -91,7 +91,7 @@ def test_a_user_who_keeps_overrunning_gets_a_tenth_of_the_time(monkeypatch):
         return seconds * count / (clock.now - began)
 
     monkeypatch.setattr(turns, "time", SimpleNamespace(monotonic=lambda: clock.now))
-    monkeypatch.setattr(turns, "asyncio", SimpleNamespace(sleep=sleep))
+    monkeypatch.setattr(turns, "asyncio", SimpleNamespace(sleep=sleep, Lock=asyncio.Lock))
     share = turns.Share(end_turn, lambda: clock.turn)
     assert asyncio.run(ask(0.01, 1000)) == pytest.approx(1), "work in slices is not slowed"
     assert asyncio.run(ask(0.3, 3)) == pytest.approx(1), "nor is a costly request now and then"

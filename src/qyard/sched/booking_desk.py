@@ -31,6 +31,8 @@ class BookingDesk:
         self.asking: dict[str, None] = {}
         # When those that are degraded are tried again.
         self.mend_at: float | None = None
+        # Those that the present round has yet to try. It outlasts a pass that is cut short.
+        self._to_mend: set[str] = set()
         # For the reservations that were last refused, the oldest first.
         self.denials: dict[str, Denial] = {}
 
@@ -42,15 +44,15 @@ class BookingDesk:
 
     def answer_all(self, picture: Picture) -> Steps:
         state = self._state
-        mend = self.mend_at is not None and state.now >= self.mend_at
-        if mend:
-            self.mend_at = None
+        if self.mend_at is not None and state.now >= self.mend_at:
+            self.mend_at, self._to_mend = None, set(self.asking)
         elif picture.calendar.gained and self.mend_at is None:
             self.mend_at = state.now + _MEND_SECONDS
         for name in list(self.asking):
             reservation = state.reservations.get(name)
-            if reservation and (is_pending(reservation) or (reservation.degraded and mend)):
+            if reservation and (is_pending(reservation) or (reservation.degraded and name in self._to_mend)):
                 yield from self._answer(picture, reservation)
+            self._to_mend.discard(name)
             if not (name in state.reservations and reservation and (is_pending(reservation) or reservation.degraded)):
                 del self.asking[name]
 

@@ -111,7 +111,9 @@ class Moms:
             old.session.close()
         yield from moms.take_inventory(self._state, greeting.host, greeting.inventory)
         self._hosts[session] = greeting.host
-        self._couriers[greeting.host] = Courier(self._state, session, partial(self._ask, session), self._start_task)
+        self._couriers[greeting.host] = Courier(
+            self._state, session, partial(self._ask, session), self._start_task, lambda r: self.received(session, [r])
+        )
         yield from moms.connected(self._state, greeting)
         self.streams.recall(greeting.host)
 

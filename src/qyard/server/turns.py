@@ -55,6 +55,8 @@ class Share:
         self._used_in, self._used = -1, 0.0
         self._credit = Credit(_MOST_CREDIT, _PART)
         self._rests_until = 0.0
+        self._waiting = 0
+        self._resting = asyncio.Lock()
 
     def charge(self, seconds: float) -> None:
         turn = self._turn()
@@ -63,14 +65,25 @@ class Share:
             self._rests_until = time.monotonic() + self._credit.spend(seconds)
 
     async def wait(self) -> None:
-        """Return when it is this user's turn."""
-        while True:
-            if (rest := self._rests_until - time.monotonic()) > 0:
-                await asyncio.sleep(rest)
-            elif self._used > SLICE_SECONDS and self._used_in == self._turn():
-                await self._turn_ended()
-            else:
-                return
+        """Return when it is this user's turn. The user's requests get theirs in the order in which they came here."""
+        if self._waiting:
+            await asyncio.sleep(0)  # One that has just had a slice is the first to wake, and would take the next too.
+        self._waiting += 1
+        try:
+            while True:
+                if self._rests_until > time.monotonic() or self._resting.locked():
+                    await self._rest()
+                elif self._used > SLICE_SECONDS and self._used_in == self._turn():
+                    await self._turn_ended()
+                else:
+                    return
+        finally:
+            self._waiting -= 1
+
+    async def _rest(self) -> None:
+        async with self._resting:
+            while (left := self._rests_until - time.monotonic()) > 0:
+                await asyncio.sleep(left)
 
 
 class Metered(Coroutine[Any, Any, None]):

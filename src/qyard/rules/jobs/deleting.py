@@ -97,13 +97,29 @@ def _end_run(state: State, job: Job, how: str, force: bool) -> None:
         ending.give_up(state, job, _KILLED if how == ending.DELETE else messages.RERUN, "")
 
 
+def to_rerun(state: State, request: Request, job_id: str) -> Iterator[Job]:
+    """The jobs for `rerun`. A busy array gives its running subjobs, each as it is when its turn comes."""
+    found = False
+    if len(live := state.subjobs.get(job_id, ())) > _MOST_WITH_ARRAY:
+        for subjob in map(state.jobs.get, list(live)):
+            if subjob and _has_run_to_end(subjob, "force" in request.options):
+                found = True
+                yield subjob
+    if not found:
+        yield from ids.find_all(state, job_id)
+
+
+def _has_run_to_end(job: Job, force: bool) -> bool:
+    return job.state in (ON_NODES if force else (RUNNING, SUSPENDED))
+
+
 def rerun(state: State, request: Request, job: Job) -> None:
     """For an array, its running subjobs are run again."""
     access.require_rank(request.caller, OPERATOR)
     ids.require_live(job)
     force = "force" in request.options
     candidates = state.jobs_of(state.subjobs.get(job.id, ())) if job.array else [job]
-    running = [one for one in candidates if one.state in (RUNNING, SUSPENDED) or (force and one.state in ON_NODES)]
+    running = [one for one in candidates if _has_run_to_end(one, force)]
     if not running:
         raise PbsError(errors.BADSTATE, "only a running job can be rerun")
     if job.interactive:

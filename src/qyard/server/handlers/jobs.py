@@ -38,6 +38,14 @@ async def delete(server: Server, request: Request, reply: Reply) -> list[str]:
     return []
 
 
+async def rerun(server: Server, request: Request, reply: Reply) -> list[str]:
+    def find(state: State, target: str) -> Iterator[Job]:
+        return deleting.to_rerun(state, request, target)
+
+    await for_each_job(server, request, reply, deleting.rerun, find)
+    return []
+
+
 async def for_each_job(
     server: Server,
     request: Request,
@@ -159,7 +167,7 @@ HANDLERS: dict[str, Handler] = {
     "release": each_job(holds.release),
     "alter": through_hooks("modifyjob", hooks.modifyjob, altering.alter),
     "move": through_hooks("movejob", hooks.movejob, routing.move),
-    "rerun": each_job(deleting.rerun),
+    "rerun": rerun,
     "signal": through_mom(signalling.signal),
     "message": through_mom(signalling.message),
     "order": order,

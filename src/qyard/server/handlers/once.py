@@ -11,6 +11,8 @@ from qyard.server.reply import Reply
 
 # Doing these again to a target does no harm, so one that was cut short can begin anew.
 _RESUMABLE = frozenset({"delete", "hold", "release", "alter", "move", "resv_delete"})
+# What a repeated deletion hears of the targets that it has already done.
+_GONE = frozenset(map(str, (errors.HISTJOBID, errors.NOHISTARRAYSUBJOB, errors.UNKJOBID, errors.UNKRESVID)))
 # A longer answer is not kept, and its request counts as cut short.
 _MOST_CHARACTERS = 8192
 
@@ -24,9 +26,10 @@ def once(handler: Handler) -> Handler:
             for fields in earlier.frames[:-1]:
                 reply.send(fields)
             return earlier.frames[-1]
-        if earlier and request.verb not in _RESUMABLE:
+        if earlier and not _is_resumable(request):
             raise PbsError(errors.SYSTEM, "the server was lost in the middle of this, so it may have been carried out")
-        begun, recorder = int(state.now), _Recorder(reply)
+        unsaid = _GONE if earlier and request.verb in ("delete", "resv_delete") else frozenset()
+        begun, recorder = int(state.now), _Recorder(reply, unsaid)
         receipts.put(state, name, Receipt(begun))
         try:
             values = await handler(server, request, recorder)
@@ -47,9 +50,16 @@ def once(handler: Handler) -> Handler:
     return handle
 
 
+def _is_resumable(request: Request) -> bool:
+    """A second release of a system hold would lift another of its causes, and a second increment would count."""
+    adds = any(operation in ("+=", "-=") for _, operation, _ in request.changes)
+    lifts = request.verb == "release" and "s" in request.options.get("types", "")
+    return request.verb in _RESUMABLE and not (adds or lifts)
+
+
 class _Recorder:
-    def __init__(self, reply: Reply) -> None:
-        self._reply = reply
+    def __init__(self, reply: Reply, unsaid: frozenset[str]) -> None:
+        self._reply, self._unsaid = reply, unsaid
         self._room = _MOST_CHARACTERS
         self.frames: list[list[str]] = []
         self.cut_off = False
@@ -61,8 +71,9 @@ class _Recorder:
         return self._room >= 0
 
     def send(self, fields: list[str], data: bytes = b"") -> None:
-        self.keep(fields)
-        self._reply.send(fields, data)
+        if not (fields[0] == "fail" and fields[2] in self._unsaid):
+            self.keep(fields)
+            self._reply.send(fields, data)
 
     def send_rows(self, joined: str) -> None:
         self._reply.send_rows(joined)
