@@ -12,6 +12,7 @@ from qyard.model.proposals import Book, Preempt, Resume, Start
 from qyard.model.state import News
 from qyard.rules import clock, proposals
 from qyard.sched import config
+from qyard.sched.calendar import Calendar
 from qyard.sched.placing import columns, search
 from qyard.sched.scheduler import Scheduler
 
@@ -112,3 +113,19 @@ def test_a_question_in_the_middle_of_mending_leaves_no_reservation_degraded():
             world.scheduler.explain(world.job(world.submit(select="1:ncpus=9")))
     world.settle()
     assert world.state.jobs and [world.show(name)["reserve_state"] for name in (hopeless, curable)] == ["10", "2"]
+
+
+def test_a_reservation_that_cannot_be_mended_is_given_up_early_and_delays_no_new_one(monkeypatch):
+    world, cancelled = Site(n1=4, n2=4), []
+    daily = {"reserve_rrule": "FREQ=DAILY;COUNT=200", "reserve_timezone": "UTC"}
+    whole = world.reserve(start=1000, end=2000, select="2:ncpus=4", **daily)
+    world.settle()
+    real = Calendar.cancel
+    monkeypatch.setattr(Calendar, "cancel", lambda calendar, one: (cancelled.append(one), real(calendar, one)))
+    world.qmgr("set", "node", "n2", state="offline")
+    world.settle()
+    assert 0 < len(cancelled) < 10
+    cancelled.clear()
+    new = world.reserve(start=3000, end=4000, select="1:ncpus=1")
+    world.settle()
+    assert not cancelled and [world.show(name)["reserve_state"] for name in (whole, new)] == ["10", "2"]

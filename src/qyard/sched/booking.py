@@ -14,7 +14,7 @@ from qyard.sched.picture import Picture
 from qyard.sched.placing import search
 from qyard.sched.placing.cluster import QUEUE, RESERVABLE
 from qyard.sched.placing.shape import Shape
-from qyard.sched.placing.timeline import Claims, Window, all_allow
+from qyard.sched.placing.timeline import IDLE, Claims, Window, all_allow
 from qyard.sched.policy.budgets import charges
 from qyard.sched.shortage import Shortages
 
@@ -186,15 +186,19 @@ class Bookings:
 
     def _mend(self, reservation: Reservation) -> Decision:
         """An occurrence that finds no other vnodes keeps its own, and does not hold back the rest."""
-        yield from self._occupancy.follow_reservation(reservation.id, [])
-        mended, failures = reservation.occurrences.copy(), 0
+        mended, failures, unbooked = reservation.occurrences.copy(), 0, 0
         for at, one in enumerate(reservation.occurrences):
+            if at == unbooked:  # A few at first, since a hopeless case is soon given up and must be booked again.
+                unbooked = max(4 * at, 2)
+                yield from self._occupancy.follow_reservation(reservation.id, reservation.occurrences[unbooked:])
             running = reservation.running and not at
             placement = self._moved(one.placement, ask_of(reservation, at), self._window(one.start, one.end), running)
             if placement and (not running or self._used_inside(reservation).keys() <= by_vnode(placement).keys()):
                 mended[at] = Occurrence(one.start, one.end, placement)
             elif (failures := failures + 1) == _MOST_UNMENDED:
                 break
+            elif failures == 1 and not search.find(self.shape_of(ask_of(reservation, 1)), IDLE):
+                break  # The later ones would not fit even on idle vnodes.
             yield
         return Book(reservation.id, mended) if mended != reservation.occurrences else None
 

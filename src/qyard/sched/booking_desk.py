@@ -33,6 +33,8 @@ class BookingDesk:
         self.mend_at: float | None = None
         # Those that the present round has yet to try. It outlasts a pass that is cut short.
         self._to_mend: set[str] = set()
+        # Those that were unconfirmed when last heard of. Their answer gives the degraded ones no room.
+        self._new: set[str] = set()
         # For the reservations that were last refused, the oldest first.
         self.denials: dict[str, Denial] = {}
 
@@ -40,7 +42,11 @@ class BookingDesk:
         if news.reservations or news.vnodes:
             known = self._state.reservations
             self.asking |= dict.fromkeys(sorted(news.reservations & known.keys(), key=lambda name: known[name].number))
-            self.mend_at = self._state.now if self.asking else None
+            new = {name for name in news.reservations if name in known and not known[name].confirmed}
+            if news.vnodes or news.reservations - new - self._new:
+                self.mend_at = self._state.now if self.asking else None
+            self._new = self._new - news.reservations | new
+            self._to_mend |= news.reservations & known.keys()
 
     def answer_all(self, picture: Picture) -> Steps:
         state = self._state
@@ -55,6 +61,8 @@ class BookingDesk:
             self._to_mend.discard(name)
             if not (name in state.reservations and reservation and (is_pending(reservation) or reservation.degraded)):
                 del self.asking[name]
+        if not self.asking:
+            self.mend_at = None
 
     def _answer(self, picture: Picture, reservation: Reservation) -> Steps:
         state, name = self._state, reservation.id
