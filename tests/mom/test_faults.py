@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 from support import PRIVILEGED, until
-from support.nodes import FOREVER, needs_root
+from support.nodes import FOREVER, needs_users
 
 needs_mounts = pytest.mark.skipif(not PRIVILEGED, reason="mounting needs root")
 UNTIL_GO = "until [ -e go ]; do sleep 0.05; done; exit 6"
@@ -69,7 +69,7 @@ def test_a_full_disk_on_a_node_takes_it_out_of_service_until_there_is_room(new_n
         runs_once(node, job)
 
 
-@needs_root
+@needs_users
 @pytest.mark.parametrize("setting", ["$tmpdir", "$jobdir_root"])
 def test_a_scratch_folder_that_is_closed_to_users_takes_the_node_out(node, setting):
     """As a disk is that has just been mounted."""
@@ -82,7 +82,7 @@ def test_a_scratch_folder_that_is_closed_to_users_takes_the_node_out(node, setti
     assert node.finished(job).items() >= {"Exit_status": 0, "run_count": 1}.items()
 
 
-@needs_mounts
+@needs_users
 def test_a_jobs_own_fault_leaves_the_node_in_service(new_node):
     node = new_node
     with small_disk(node, node.home / "mom_priv/keeper"):
@@ -110,7 +110,7 @@ def test_a_full_spool_is_named_in_the_comment_of_a_job_whose_output_it_cut_short
         assert node.perform("echo after")["out"] == "after\n" and not os.listdir(spool)
 
 
-@needs_root
+@needs_users
 def test_running_out_of_processes_loses_no_job_and_no_daemon(new_node):
     node = new_node
     os.chown(node.home.parent, 54322, 54322)
@@ -162,7 +162,7 @@ def test_a_step_of_the_clock_neither_kills_a_job_nor_spares_one(new_node, step):
     assert all("00:00:03" <= job["resources_used"]["walltime"] < "00:01:00" for job in (killed, spared))
 
 
-@needs_mounts
+@needs_users
 def test_the_jobs_of_an_account_that_is_deleted_end_with_the_cause(new_node):
     node, accounts = new_node, new_node.home.parent / "passwd"
     others = Path("/etc/passwd").read_text()
@@ -182,7 +182,7 @@ def test_the_jobs_of_an_account_that_is_deleted_end_with_the_cause(new_node):
     assert ended["Exit_status"] < 0 and "no user leaver" in ended["comment"] and not (node.work / "ran").exists()
 
 
-@needs_root
+@needs_users
 def test_a_job_whose_owner_has_no_home_fails_with_the_cause(node):
     words = ["qsub", "-W", "block=true", "-S", "/bin/sh", "-j", "oe", "-o", "out"]
     done = node.run(*AS_NOBODY, *words, stdin=f"touch {node.work}/ran")

@@ -8,7 +8,7 @@ import signal
 import psutil
 import pytest
 from support import until
-from support.nodes import FOREVER, alive, needs_root
+from support.nodes import FOREVER, alive, needs_users
 
 from qyard.keeper.control.command import clean_script
 from qyard.keeper.plan import STATUSES
@@ -125,7 +125,7 @@ def test_a_rerun_adds_to_the_output(shared):
     assert shared.text("out").split().count("run") == 2
 
 
-@needs_root
+@needs_users
 def test_a_job_has_its_owners_ids_and_no_way_back(shared):
     nobody = pwd.getpwnam("nobody")
     (shared.work / "secret").write_text("root's")
@@ -142,7 +142,7 @@ def test_a_job_has_its_owners_ids_and_no_way_back(shared):
     assert shared.text("secret") == "root's"
 
 
-@needs_root
+@needs_users
 def test_a_personal_cluster_needs_no_passwd_entry_and_reads_the_profile(new_node):
     os.chown(new_node.home.parent, 54321, 54321)
     new_node.prefix = ("setpriv", "--reuid=54321", "--regid=54321", "--clear-groups")

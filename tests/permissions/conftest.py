@@ -1,20 +1,16 @@
-import os
 import shutil
-import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
-from support import BIN
-from support.people import ACCOUNTS, Site
+from support import others_can_run_qyard
+from support.people import Site
 
 
 @pytest.fixture(scope="module")
 def site():
-    if os.geteuid():
-        pytest.skip("acting as other users needs root")
-    if subprocess.run(["sh", "-c", f"{BIN}/qstat --version"], user=ACCOUNTS["owner"], capture_output=True).returncode:
-        pytest.skip("other users cannot read this Python or this checkout")
+    if not others_can_run_qyard():
+        pytest.skip("needs root, and a Python and a checkout that others can read")
     folder = Path(tempfile.mkdtemp(prefix="qyard-test."))
     site = Site(folder)
     try:

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import cache
 from pathlib import Path
 
 from qyard.daemon.process import holder
@@ -14,6 +15,13 @@ from qyard.home import Home
 BIN = Path(sys.executable).parent
 # Root in a container often may not mount anything, nor make namespaces.
 PRIVILEGED = os.getuid() == 0 and subprocess.run(["unshare", "--mount", "true"], capture_output=True).returncode == 0
+
+
+@cache
+def others_can_run_qyard():
+    """Not if the checkout or its Python is in root's home."""
+    version = ["sh", "-c", f"{BIN}/qstat --version"]
+    return os.getuid() == 0 and subprocess.run(version, user=65534, capture_output=True).returncode == 0
 
 
 def until(condition, patience=30):

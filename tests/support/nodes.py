@@ -8,9 +8,12 @@ import psutil
 import pytest
 
 from qyard.daemon.process import holder
-from support import PRIVILEGED, Cluster, until
+from support import PRIVILEGED, Cluster, others_can_run_qyard, until
 
 needs_root = pytest.mark.skipif(not PRIVILEGED, reason="needs root, outside a container")
+needs_users = pytest.mark.skipif(
+    not (PRIVILEGED and others_can_run_qyard()), reason="needs root, and a Python and a checkout that others can read"
+)
 FOREVER = "while :; do sleep 0.05; done"
 
 
