@@ -5,7 +5,7 @@ import subprocess
 from functools import partial
 
 import gateways
-from rig import date, sh, timed, until
+from rig import date, sh, timed
 
 import pbs_ifl
 
@@ -44,11 +44,13 @@ def _commands(rig):
     yield run("qhold", other)
     yield run("qyard", "why", job, name="qyard why")
     yield run("qrun", "-H", "(svr:ncpus=0)", job)
-    until(lambda: rig.value("job", job, "substate") == "42")
+    rig.started(job)
     yield run("qsig", "-s", "CONT", job)
     yield run("qmsg", "hello", job)
     yield run("qrerun", job)
     yield run("qdel", job, other)
+    yield run("qyard", "status", name="qyard status")
+    yield run("pbsfs")
     yield run("tracejob", job)
     yield run("qmgr", "-c", "set queue idle Priority = 1", name="qmgr set")
     yield run("qmgr", "-c", "print server", name="qmgr print")
@@ -64,7 +66,7 @@ def _commands(rig):
     yield run("pbs_rdel", reservation)
 
 
-def _ifl(connection):
+def _ifl(rig, connection):
     def call(name, *arguments):
         def action():
             result = getattr(pbs_ifl, name)(connection, *arguments, None)
@@ -83,9 +85,23 @@ def _ifl(connection):
     yield call("pbs_alterjob", job, one("Job_Name", "renamed", pbs_ifl.attrl))
     yield call("pbs_rlsjob", job, "u")
     yield call("pbs_holdjob", job, "u")
-    yield call("pbs_movejob", job, "workq")
     yield call("pbs_selectjob", one("Job_Name", "renamed", operation=pbs_ifl.EQ))
+    yield call("pbs_selstat", one("Job_Name", "renamed", operation=pbs_ifl.EQ), None)
+    yield call("pbs_locjob", job)
+    other = rig.small_job()
+    yield call("pbs_orderjob", job, other)
+    yield call("pbs_movejob", job, "workq")
+    yield call("pbs_runjob", other, "(svr:ncpus=0)")
+    rig.started(other)
+    yield call("pbs_sigjob", other, "CONT")
+    yield call("pbs_msgjob", other, pbs_ifl.MSG_ERR, "hello")
+    yield call("pbs_rerunjob", other)
+    yield call("pbs_deljoblist", [other], 1)
     yield call("pbs_deljob", job)
+    yield call("pbs_statsched", None)
+    yield call("pbs_statrsc", None, None)
+    yield call("pbs_stathook", None, None)
+    yield call("pbs_stathost", "n0", None)
     yield call("pbs_statserver", None)
     yield call("pbs_statque", None, None)
     yield call("pbs_statvnode", "n0", None)
@@ -99,14 +115,13 @@ def _ifl(connection):
 
 def _every_call(rig):
     rig.qmgr("create queue idle queue_type=e, enabled=true")
-    interfaces = {
-        _commands: rig,
-        _ifl: pbs_ifl.pbs_connect("svr"),
-        gateways.batch: gateways.connect_batch(),
-        gateways.rest: gateways.start_web(),
-    }
-    for steps, through in interfaces.items():
-        for name, milliseconds in _median_ms(partial(steps, through)).items():
+    for steps in (
+        partial(_commands, rig),
+        partial(_ifl, rig, pbs_ifl.pbs_connect("svr")),
+        partial(gateways.batch, rig, gateways.connect_batch()),
+        partial(gateways.rest, rig, gateways.start_web()),
+    ):
+        for name, milliseconds in _median_ms(steps).items():
             yield f"{name} ms", milliseconds
 
 

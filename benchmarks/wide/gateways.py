@@ -13,6 +13,7 @@ from support.batch_client import Client
 from qyard.gateway.batch.requests import Kind
 
 DELETE, SET = 1, 2
+STDERR = 2
 QUEUE, JOB, RESERVATION = 1, 2, 4
 
 
@@ -25,7 +26,7 @@ def connect_batch():
     return client
 
 
-def batch(client):
+def batch(rig, client):
     def ask(kind, *body):
         code, answer = client.ask(kind, *body)
         assert not code, (kind, answer)
@@ -44,8 +45,21 @@ def batch(client):
     yield step(Kind.MODIFY_JOB, SET, JOB, job, {"Job_Name": "renamed"})
     yield step(Kind.RELEASE_JOB, SET, JOB, job, {"Hold_Types": "u"})
     yield step(Kind.HOLD_JOB, SET, JOB, job, {"Hold_Types": "u"})
+    yield step(Kind.LOCATE_JOB, job)
+    yield step(Kind.SELECT_JOBS, {"Job_Name": "renamed"}, {})
+    yield step(Kind.SELECT_STATUS, {"Job_Name": "renamed"}, {})
+    other = rig.small_job()
+    yield step(Kind.ORDER_JOB, job, other)
     yield step(Kind.MOVE_JOB, job, "workq")
-    yield step(Kind.DELETE_JOB_LIST, [job])
+    yield step(Kind.RUN_JOB, other, "(svr:ncpus=0)", 0)
+    rig.started(other)
+    yield step(Kind.SIGNAL_JOB, other, "CONT")
+    yield step(Kind.MESSAGE_JOB, other, STDERR, "hello")
+    yield step(Kind.RERUN, other)
+    yield step(Kind.DELETE_JOB_LIST, [other])
+    yield step(Kind.DELETE_JOB, DELETE, JOB, job, {})
+    for kind in (Kind.STATUS_SCHEDULER, Kind.STATUS_RESOURCE, Kind.STATUS_HOOK):
+        yield step(kind, "", {})
     yield step(Kind.STATUS_SERVER, "", {})
     yield step(Kind.STATUS_QUEUE, "", {})
     yield step(Kind.STATUS_NODE, "n0", {})
@@ -62,7 +76,7 @@ def start_web():
     return sh("qyard web --detach >/dev/null 2>&1; qyard token").strip()
 
 
-def rest(token):
+def rest(rig, token):
     connection = http.client.HTTPConnection("127.0.0.1", 8015)
 
     def call(method, path, name="", body=None):
@@ -82,10 +96,26 @@ def rest(token):
     yield call("PATCH", f"jobs/{job}", "jobs/ID", {"Job_Name": "renamed"})
     yield call("POST", f"jobs/{job}/release", "jobs/ID/release")
     yield call("GET", f"jobs/{job}/why", "jobs/ID/why")
+    yield call("POST", f"jobs/{job}/hold", "jobs/ID/hold")
+    yield call("POST", f"jobs/{job}/move", "jobs/ID/move", {"queue": "workq"})
     yield call("DELETE", f"jobs/{job}", "jobs/ID")
-    for path in ("jobs", "nodes", "nodes/n0", "queues", "server", "/metrics"):
+    other = rig.small_job()
+    sh(f"qrun -H '(svr:ncpus=0)' {other}")
+    rig.started(other)
+    yield call("POST", f"jobs/{other}/signal", "jobs/ID/signal", {"signal": "CONT"})
+    yield call("POST", f"jobs/{other}/rerun", "jobs/ID/rerun")
+    sh(f"qdel {other}")
+    for kind, attributes in {"queues": {"queue_type": "Execution"}, "nodes": {}}.items():
+        yield call("POST", kind, body={"id": "brief", "attributes": attributes})
+        yield call("GET", f"{kind}/brief", f"{kind}/ID")
+        yield call("PATCH", f"{kind}/brief", f"{kind}/ID", {"Priority": 1})
+        yield call("DELETE", f"{kind}/brief", f"{kind}/ID")
+    for path in ("jobs", "nodes", "queues", "resources", "resources/mem", "server", "scheduler", "me", "/metrics"):
         yield call("GET", path)
     when = {"reserve_start": 4_000_000_000, "reserve_duration": 600}
     reservation = json.loads((yield call("POST", "reservations", body={"attributes": when})))["id"]
     yield call("PATCH", f"reservations/{reservation}", "reservations/ID", {"reserve_duration": 1200})
+    yield call("GET", "reservations")
+    yield call("GET", f"reservations/{reservation}", "reservations/ID")
+    yield call("GET", f"reservations/{reservation}/why", "reservations/ID/why")
     yield call("DELETE", f"reservations/{reservation}", "reservations/ID")

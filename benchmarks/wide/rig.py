@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import pwd
 import random
 import statistics
 import subprocess
@@ -45,6 +46,8 @@ def date(seconds):
 
 def _poll(job, stop, results):
     """Each client connects and asks once a second, as qstat would. A wait counts from when it was due."""
+    # Root would never have to wait for its turn.
+    os.setuid(pwd.getpwnam("alice").pw_uid)
     waits, start = [], time.monotonic()
 
     def ask(number):
@@ -149,6 +152,13 @@ class Rig:
         options = {"attributes": attribute, "columns": "1", "history": "1"}
         (page,) = self.server.status(kind, [name] if name else [], options, raise_refusal)
         return page[1]
+
+    def started(self, job):
+        until(lambda: self.value("job", job, "substate") == "42")
+
+    def small_job(self):
+        """It waits in a stopped queue, and can be run on a full cluster."""
+        return self.submit({"select": "1:ncpus=0", "queue": "idle"})
 
     def count(self, state):
         return int(dict(pair.split(":") for pair in self.value("server", "", "state_count").split())[state])

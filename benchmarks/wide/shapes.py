@@ -134,7 +134,7 @@ def reservations(rig):
 
 
 def huge(rig):
-    """One job across 5,000 vnodes, an array of a million, a runone group of 1,000 and a fan-in of 10,000."""
+    """One job across 5,000 vnodes, an array of a million, a runone group of 1,000 and 10,000 fanning in and out."""
     rig.mock_vnodes(count := rig.scaled(5000))
     rig.qmgr("set server max_array_size = 1000000")
     jobs = []
@@ -172,6 +172,11 @@ def huge(rig):
     yield "fan_in_submit_ms", 1000 * timed(lambda: start({"depend": "afterany:" + ":".join(parents)}, "job_state", "H"))
     rig.scheduling(True)
     yield "fan_in_drain_s", timed(lambda: until(lambda: rig.value("job", jobs[-1], "job_state") == "R"))
+    delete(jobs[-1])
+
+    parent = rig.submit({"Hold_Types": "u"})
+    rig.load([{"depend": f"afterok:{parent}"}] * rig.scaled(10_000))
+    yield "fan_out_delete_ms", 1000 * timed(lambda: delete(parent))
 
 
 def history(rig):
