@@ -134,7 +134,7 @@ def reservations(rig):
 
 
 def huge(rig):
-    """One job across 5,000 vnodes, an array of a million, a runone group of 1,000 and 10,000 fanning in and out."""
+    """One job across 5,000 vnodes, an array of a million, a runone group of 1,000 and a fan-in of 10,000."""
     rig.mock_vnodes(count := rig.scaled(5000))
     rig.qmgr("set server max_array_size = 1000000")
     jobs = []
@@ -172,11 +172,15 @@ def huge(rig):
     yield "fan_in_submit_ms", 1000 * timed(lambda: start({"depend": "afterany:" + ":".join(parents)}, "job_state", "H"))
     rig.scheduling(True)
     yield "fan_in_drain_s", timed(lambda: until(lambda: rig.value("job", jobs[-1], "job_state") == "R"))
-    delete(jobs[-1])
 
+
+def fan_out(rig):
+    """10,000 jobs wait for one, which is deleted, and takes them with it in the same transaction."""
+    rig.mock_vnodes(4)
     parent = rig.submit({"Hold_Types": "u"})
-    rig.load([{"depend": f"afterok:{parent}"}] * rig.scaled(10_000))
-    yield "fan_out_delete_ms", 1000 * timed(lambda: delete(parent))
+    yield "submit_s", timed(lambda: rig.load([{"depend": f"afterok:{parent}"}] * rig.scaled(10_000)))
+    yield "delete_ms", 1000 * timed(lambda: rig.server.request("delete", [parent], {"nomail": "1"}))
+    assert rig.value("server", "", "total_jobs") == "1"
 
 
 def history(rig):
@@ -246,7 +250,7 @@ def size(vnodes, jobs, rig):
 
 CASES = {
     case.__name__: case
-    for case in (policy, all_different, churn, reservations, huge, history, long_scripts, long_selects)
+    for case in (policy, all_different, churn, reservations, huge, fan_out, history, long_scripts, long_selects)
 } | {
     "size": partial(size, 10_000, 50_000),
     "jobs_x10": partial(size, 10_000, 500_000),
