@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
 
 _READ_BYTES = 8192
+# If the last reply came within this time, the next is polled for as long before the process sleeps.
+_PROMPT_SECONDS = 0.0006
 
 
 def find_home() -> Home:
@@ -52,6 +54,7 @@ class Connection:
         self.server_name = self.home.server_name
         self._socket: _socket.socket | None = None
         self._unread = b""
+        self._prompt = False
         self._reply: Reply | None = None
         self.check_server(server or ("" if home else _default_server()))
 
@@ -187,14 +190,28 @@ class Connection:
         return None
 
     def _receive(self) -> bytes:
-        received = self._unread
+        received, began = self._unread, time.monotonic()
+        if self._prompt and not received:
+            self._stay_awake(began + _PROMPT_SECONDS)
         while len(received) < frame.HEADER:
             received += self._read(_READ_BYTES, 0)
+        self._prompt = time.monotonic() - began < _PROMPT_SECONDS
         size = frame.length(received)
         while len(received) < size:
             received += self._read(size - len(received), _socket.MSG_WAITALL)
         self._unread = received[size:]
         return received[:size]
+
+    def _stay_awake(self, until: float) -> None:
+        """Sleeping and waking can take a fifth of a quick request. Any other process that wants the CPU gets it."""
+        while self._socket and self._socket.gettimeout() is None and time.monotonic() < until:
+            try:
+                self._socket.recv(1, _socket.MSG_PEEK | _socket.MSG_DONTWAIT)
+                return
+            except BlockingIOError:
+                os.sched_yield()
+            except ConnectionError:
+                return
 
     def _read(self, count: int, flags: int) -> bytes:
         try:
