@@ -9,7 +9,7 @@ import pytest
 
 CHECKOUT = Path(__file__).parents[2]
 # What pyproject.toml names for every install, and what those bring along.
-BASE = {"qyard", "msgspec", "numpy", "psutil", "python_dateutil", "rich", "tzdata", "uvloop"}
+BASE = {"qyard", "msgspec", "numpy", "nvidia_ml_py", "psutil", "python_dateutil", "rich", "tzdata", "uvloop"}
 BASE |= {"six", "markdown_it_py", "mdurl", "pygments"}
 
 
