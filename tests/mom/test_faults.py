@@ -9,10 +9,9 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support import PRIVILEGED, until
-from support.nodes import FOREVER, needs_users
+from support import until
+from support.nodes import FOREVER, needs_root, needs_users
 
-needs_mounts = pytest.mark.skipif(not PRIVILEGED, reason="mounting needs root")
 UNTIL_GO = "until [ -e go ]; do sleep 0.05; done; exit 6"
 AS_NOBODY = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups")
 FAKETIME = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None)
@@ -47,7 +46,7 @@ def runs_once(node, job):
     assert node.vnode(node.name)["state"] == "free" and "comment" not in node.vnode(node.name)
 
 
-@needs_mounts
+@needs_root
 @pytest.mark.parametrize("folder", ["mom_priv/jobs", "mom_priv/keeper", "aux", "spool", "../tmp"])
 def test_a_full_disk_on_a_node_takes_it_out_of_service_until_there_is_room(new_node, folder):
     node = new_node
@@ -98,7 +97,7 @@ def test_a_jobs_own_fault_leaves_the_node_in_service(new_node):
         assert "out of service" not in node.read("server_logs")
 
 
-@needs_mounts
+@needs_root
 def test_a_full_spool_is_named_in_the_comment_of_a_job_whose_output_it_cut_short(new_node):
     node = new_node
     with small_disk(node, node.home / "spool") as spool:

@@ -9,13 +9,12 @@ import time
 from contextlib import ExitStack
 
 import pytest
-from support import PRIVILEGED, until
+from support import until
 from support.faulty import faulty_server
+from support.nodes import needs_root
 
 from qyard import frame
 from qyard.home import SocketAddress
-
-needs_root = pytest.mark.skipif(not PRIVILEGED, reason="mounting needs root")
 
 
 @pytest.fixture

@@ -203,7 +203,7 @@ class Connection:
         return received[:size]
 
     def _stay_awake(self, until: float) -> None:
-        """Sleeping and waking can take a fifth of a quick request. Any other process that wants the CPU gets it."""
+        """Sleeping and waking is a good part of a quick request. Any other process that wants the CPU gets it."""
         while self._socket and self._socket.gettimeout() is None and time.monotonic() < until:
             try:
                 self._socket.recv(1, _socket.MSG_PEEK | _socket.MSG_DONTWAIT)

@@ -27,15 +27,18 @@ class _Edge(NamedTuple):
     amounts: dict[str, Amount]
 
 
-def bookings(state: State) -> list[Booking]:
-    held = [one for one in state.reservations.values() if one.confirmed and not one.maintenance]
-    return [Booking(one.id, one.ask.place.sharing, one.occurrences) for one in held]
+def bookings(state: State) -> Iterator[Booking]:
+    for one in state.reservations.values():
+        if one.confirmed and not one.maintenance:
+            yield Booking(one.id, one.ask.place.sharing, one.occurrences)
 
 
 def find(state: State, among: Iterable[Booking], vnodes: Set[str]) -> dict[str, set[str]]:
     """For each of these vnodes that is overbooked, the names of the bookings that meet there."""
+    if not vnodes:
+        return {}
     edges: dict[str, list[_Edge]] = defaultdict(list)
-    for name, sharing, occurrences in among if vnodes else ():
+    for name, sharing, occurrences in among:
         placement, taken = None, {}
         for one in occurrences:
             if one.placement != placement:

@@ -92,13 +92,12 @@ def _pack(shape: Shape, window: Window, number: int) -> Placement | None:
         name = host[0].vnode.host
         if not all(name in hosts for hosts in suitable.values()):
             continue
+        if len(shape.parts) > 1 and not _Draft(shape, window).may_hold(host[0].host, total.items()):
+            continue
+        vnodes = {first.layout: host} | {layout: hosts[name] for layout, hosts in suitable.items()}
         for parts in orders:
             draft = _Draft(shape, window)
-            if len(parts) > 1 and not draft.may_hold(host[0].host, total.items()):
-                break
-            if all(
-                draft.fill(part, [suitable[part.layout][name] if part.layout in suitable else host]) for part in parts
-            ):
+            if all(draft.fill(part, [vnodes[part.layout]]) for part in parts):
                 return draft.placement({})
     return None
 
